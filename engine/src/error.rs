@@ -1,0 +1,7 @@
+/// A failure that ends a whole batch. A fault in one prompt is an [`Event::Refused`](crate::Event) instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{0}")]
+    Setting(String),
+}

@@ -1,0 +1,1 @@
+//! Task kinds, mining, the pipeline, the run folder, statistics and reports.

@@ -1,0 +1,1 @@
+//! Facts to prompt, and answer to candidate.
