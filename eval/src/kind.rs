@@ -1,0 +1,29 @@
+//! All that the pipeline needs to know about a kind of task.
+
+use std::hash::Hash;
+
+use throwback_engine::Prompt;
+use throwback_prompts::Template;
+
+use crate::Error;
+use crate::records::Judgement;
+
+pub(crate) trait Kind: Sync {
+    type Task: Sync;
+    /// The edits that an answer stands for. Equal candidates of one task are judged once.
+    type Candidate: Clone + Eq + Hash + Send;
+
+    fn id(task: &Self::Task) -> &str;
+
+    /// Gathers the facts and words them.
+    fn prompt(&self, task: &Self::Task, template: &Template) -> Result<Prompt, Error>;
+
+    /// A cap on an answer's length that leaves a right answer ample room.
+    fn max_tokens(&self, task: &Self::Task) -> usize;
+
+    /// The error says why the answer holds nothing to judge.
+    fn candidate(&self, task: &Self::Task, answer: &str) -> Result<Self::Candidate, String>;
+
+    /// Called from several threads at once. A fault of our own is a `harness_error`.
+    fn judge(&self, task: &Self::Task, candidate: &Self::Candidate) -> Judgement;
+}
