@@ -1,3 +1,15 @@
 //! Java source as text, a project's build model, and the supervised JVM that judges edits.
 
+mod error;
+mod options;
+mod project;
 pub mod source;
+mod worker;
+
+pub use error::{CompileError, Error};
+pub use options::Options;
+pub use project::Build;
+pub use project::files::project_hash;
+pub use project::module::Module;
+pub use worker::Verifier;
+pub use worker::job::{Interruption, Job, Report, Status, TestMethod, TestResult, Trace};

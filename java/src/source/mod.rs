@@ -8,6 +8,7 @@ mod declarations;
 mod edit;
 mod expectation;
 mod layout;
+mod probe;
 mod strip;
 mod tree;
 
@@ -15,6 +16,7 @@ pub use body::{Call, Throw};
 pub use declarations::{Method, TypeDeclaration};
 pub use edit::{Edit, apply, restore_comments};
 pub use expectation::{Expectation, Pattern};
+pub use probe::Probed;
 pub use strip::StripError;
 
 use tree_sitter::{Node, Parser, Tree};

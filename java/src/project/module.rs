@@ -1,0 +1,105 @@
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{EncoderResult, Encoding};
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::files::relative;
+use crate::error::{At, Error, Result};
+
+/// One module of a built project. Its paths are absolute, and lie in our copy or in Maven's repository.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Module {
+    /// The copy of the whole project.
+    pub(crate) tree: PathBuf,
+    pub(crate) folder: PathBuf,
+    pub(crate) target: PathBuf,
+    pub(crate) encoding: String,
+    pub(crate) main: Half,
+    pub(crate) test: Half,
+    /// As `group:artifact:version`.
+    pub(crate) processors: Vec<String>,
+    pub(crate) jvm_arguments: Vec<String>,
+    pub(crate) environment: Vec<(String, String)>,
+    pub(crate) includes: Vec<String>,
+    pub(crate) excludes: Vec<String>,
+}
+
+/// The main or the test half of a module.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Half {
+    pub roots: Vec<PathBuf>,
+    pub classes: PathBuf,
+    /// Dependencies only.
+    pub classpath: Vec<PathBuf>,
+    pub options: Vec<String>,
+}
+
+impl Module {
+    /// The main source files that are not generated, relative to the project, in a fixed order.
+    pub fn main_sources(&self) -> Vec<String> {
+        let mut files: Vec<_> = (self.roots(&self.main).filter(|root| !root.starts_with(&self.target)))
+            .flat_map(|root| WalkDir::new(root).into_iter().flatten())
+            .filter(|entry| {
+                entry.file_type().is_file() && entry.path().extension().is_some_and(|it| it == "java")
+            })
+            .filter_map(|entry| Some(relative(entry.path(), &self.tree).to_str()?.to_owned()))
+            .collect();
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    pub(crate) fn roots<'a>(&'a self, half: &'a Half) -> impl Iterator<Item = PathBuf> + 'a {
+        half.roots.iter().map(|root| self.folder.join(root))
+    }
+
+    pub(super) fn has_source(&self, file: &str) -> bool {
+        let path = self.tree.join(file);
+        self.roots(&self.main).chain(self.roots(&self.test)).any(|root| path.starts_with(root))
+            && path.is_file()
+    }
+
+    /// The test library with this artifact id, and its version.
+    pub(crate) fn library(&self, artifact: &str) -> Option<(&Path, &str)> {
+        self.test.classpath.iter().find_map(|jar| {
+            let version = jar.parent()?;
+            (version.parent()?.file_name()? == artifact)
+                .then_some((jar.as_path(), version.file_name()?.to_str()?))
+        })
+    }
+
+    fn codec(&self) -> Result<&'static Encoding> {
+        // Java also spells ISO-8859-1 as ISO8859_1.
+        Encoding::for_label(self.encoding.as_bytes())
+            .or_else(|| Encoding::for_label(self.encoding.replace('_', "-").as_bytes()))
+            .filter(|codec| codec.output_encoding() == *codec)
+            .ok_or_else(|| Error::UnknownEncoding(self.encoding.clone()))
+    }
+
+    pub(super) fn read_source(&self, file: &str) -> Result<String> {
+        let bytes = fs::read(self.tree.join(file)).at(Path::new(file))?;
+        let text = self.codec()?.decode_without_bom_handling_and_without_replacement(&bytes);
+        text.map(String::from)
+            .ok_or_else(|| Error::WrongEncoding { file: file.to_owned(), encoding: self.encoding.clone() })
+    }
+
+    pub(super) fn encode_source(&self, text: &str) -> Result<Vec<u8>> {
+        let mut encoder = self.codec()?.new_encoder();
+        // Enough for every character as a Unicode escape.
+        let mut bytes = Vec::with_capacity(text.len() * 6 + 16);
+        let mut rest = text;
+        loop {
+            let (result, read) = encoder.encode_from_utf8_to_vec_without_replacement(rest, &mut bytes, true);
+            let EncoderResult::Unmappable(foreign) = result else { return Ok(bytes) };
+            let mut escape = String::new();
+            for unit in foreign.encode_utf16(&mut [0; 2]) {
+                let _ = write!(escape, "\\u{unit:04x}");
+            }
+            bytes.extend(escape.bytes());
+            rest = &rest[read..];
+        }
+    }
+}

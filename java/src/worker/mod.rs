@@ -1,0 +1,166 @@
+//! A pool of warm, supervised JVMs that compile edits to a project and run its tests.
+
+pub(crate) mod job;
+mod jvm;
+mod launch;
+mod process;
+mod sandbox;
+mod scratch;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, RwLock};
+
+use crate::error::Result;
+use crate::options::Options;
+use crate::project::module::Module;
+use crate::project::{Build, Builder};
+use job::{Job, Report, TestMethod, TestResult};
+use jvm::Jvm;
+
+/// Builds projects and runs jobs on them. Any number of threads may share it; [`Options::jobs`] of them run at once.
+pub struct Verifier {
+    builder: Builder,
+    options: Options,
+    pool: Mutex<Pool>,
+    slot_freed: Condvar,
+    /// Jobs share it, and one that must run alone takes it whole.
+    floor: RwLock<()>,
+    compiling_worker: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Pool {
+    /// The least recently used comes first.
+    idle: Vec<Jvm>,
+    busy: usize,
+}
+
+/// The right to run one JVM.
+struct Slot<'a>(&'a Verifier);
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.pool).busy -= 1;
+        self.0.slot_freed.notify_one();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Verifier {
+    /// Checks that there is a JDK, Maven, and a sandbox if one is asked for. It starts no worker yet.
+    pub fn new(options: &Options) -> Result<Self> {
+        let builder = Builder::new(options)?;
+        if options.sandbox {
+            sandbox::Sandbox::new(&[], options.allow_network)?;
+        }
+        Ok(Self {
+            builder,
+            options: Options { jobs: options.jobs.max(1), ..options.clone() },
+            pool: Mutex::default(),
+            slot_freed: Condvar::new(),
+            floor: RwLock::default(),
+            compiling_worker: Mutex::default(),
+        })
+    }
+
+    pub fn jdk_version(&self) -> &str {
+        &self.builder.jdk.version
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.options.jobs
+    }
+
+    /// Runs Maven on a copy of the project, unless the cache has seen this content. Compile errors are not an
+    /// `Err`; see [`Build::ensure_compiles`].
+    pub fn build(&self, project: &Path) -> Result<Build> {
+        self.builder.build(project, &[])
+    }
+
+    /// Builds the same project with another text for one file, as one that mends its compile errors.
+    pub fn rebuild(&self, build: &Build, file: &str, text: &str) -> Result<Build> {
+        self.builder.rebuild(build, file, text)
+    }
+
+    /// The tests that Surefire would run, in the order of their names.
+    pub fn tests(&self, module: &Module) -> Result<Vec<TestMethod>> {
+        self.with_jvm(module, Jvm::tests)
+    }
+
+    /// Runs a job. A timeout or a crash stands only if it happens again, alone, in a fresh JVM, with twice the time.
+    pub fn run(&self, module: &Module, job: &Job) -> Result<Report> {
+        let report = self.with_jvm(module, |jvm| jvm.run(job))?;
+        if !report.is_doubtful() {
+            return Ok(report);
+        }
+        let _alone = self.floor.write().unwrap_or_else(PoisonError::into_inner);
+        self.start(module)?.run(&Job { patience: job.patience * 2, ..job.clone() })
+    }
+
+    /// Runs a job until every test has a result, going on past those that hang or end the JVM.
+    pub fn run_all(&self, module: &Module, job: &Job) -> Result<Report> {
+        let mut rest = Job { stop_at_failure: false, ..job.clone() };
+        let mut whole = Report::default();
+        loop {
+            let part = self.run(module, &rest)?;
+            if !part.compiled {
+                return Ok(part);
+            }
+            whole.compiled = true;
+            whole.longest_wait = whole.longest_wait.max(part.longest_wait);
+            whole.results.extend(part.results);
+            whole.traces.extend(part.traces);
+            let Some(interruption) = part.interruption else { return Ok(whole) };
+
+            let done: HashSet<_> = whole.results.iter().map(|result| result.name.clone()).collect();
+            rest.stages.iter_mut().for_each(|stage| stage.retain(|test| !done.contains(test)));
+            let during = interruption.during.as_deref();
+            let is_suspect = |test: &str| during == Some(test) || during == test.split('#').next();
+            // With no suspect left, nothing says that another try would get further.
+            let has_suspect = rest.stages.iter().flatten().any(|test| is_suspect(test));
+            for stage in &mut rest.stages {
+                let lost = stage.extract_if(.., |test| !has_suspect || is_suspect(test));
+                whole.results.extend(lost.map(|test| TestResult::lost(&test, &interruption)));
+            }
+            if rest.stages.iter().all(Vec::is_empty) {
+                return Ok(whole);
+            }
+        }
+    }
+
+    fn with_jvm<T>(&self, module: &Module, work: impl FnOnce(&mut Jvm) -> Result<T>) -> Result<T> {
+        let (_slot, warm) = self.take_slot(module);
+        let _shared = self.floor.read().unwrap_or_else(PoisonError::into_inner);
+        let mut jvm = warm.map_or_else(|| self.start(module), Ok)?;
+        let outcome = work(&mut jvm)?;
+        if !self.options.fresh_jvm {
+            let recycled = jvm.recycle();
+            lock(&self.pool).idle.extend(recycled);
+        }
+        Ok(outcome)
+    }
+
+    fn take_slot(&self, module: &Module) -> (Slot<'_>, Option<Jvm>) {
+        let waited = self.slot_freed.wait_while(lock(&self.pool), |pool| pool.busy >= self.options.jobs);
+        let mut pool = waited.unwrap_or_else(PoisonError::into_inner);
+        pool.busy += 1;
+        let warm = pool.idle.iter().rposition(|jvm| jvm.module_folder == module.folder);
+        let warm = warm.map(|index| pool.idle.remove(index));
+        if warm.is_none() && pool.busy + pool.idle.len() > self.options.jobs {
+            pool.idle.remove(0);
+        }
+        (Slot(self), warm)
+    }
+
+    fn start(&self, module: &Module) -> Result<Jvm> {
+        let classes = {
+            let _one_at_a_time = lock(&self.compiling_worker);
+            launch::worker_classes(&self.builder, module)?
+        };
+        Jvm::start(&self.builder, &self.options, module, &classes)
+    }
+}
