@@ -12,6 +12,8 @@ pub enum Error {
     #[error("{0}")]
     Input(String),
     #[error(transparent)]
+    Java(#[from] throwback_java::Error),
+    #[error(transparent)]
     Prompt(#[from] throwback_prompts::Error),
     #[error(transparent)]
     Engine(#[from] throwback_engine::Error),

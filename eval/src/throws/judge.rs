@@ -1,0 +1,119 @@
+//! The verdict on a candidate for a `throws` task.
+
+mod baseline;
+mod memo;
+mod target;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use throwback_java::{
+    Build, CompileError, Options, Report, Status, TestMethod, TestResult, Verifier, project_hash,
+};
+
+use super::{Candidate, Task};
+use crate::Error;
+use crate::records::{Judgement, Outcome, Tier};
+pub(super) use baseline::{BASELINE_PATIENCE, patience_after};
+pub use baseline::{Baseline, SetAside};
+use memo::Memo;
+pub(super) use target::Target;
+
+/// Judges candidates for any number of tasks and projects. Threads may share it.
+pub struct Judge {
+    pub(super) verifier: Verifier,
+    /// Each with the project's hash.
+    projects: Memo<PathBuf, (Arc<Build>, String)>,
+    baselines: Memo<blake3::Hash, Arc<Baseline>>,
+}
+
+impl Judge {
+    /// Fails if the JDK, Maven or the sandbox is missing.
+    pub fn new(options: &Options) -> Result<Self, Error> {
+        Ok(Self { verifier: Verifier::new(options)?, projects: Memo::default(), baselines: Memo::default() })
+    }
+
+    pub fn jdk_version(&self) -> &str {
+        self.verifier.jdk_version()
+    }
+
+    /// Builds the project, once. One with compile errors opens too; see [`Build::ensure_compiles`].
+    pub fn open(&self, project: &Path) -> Result<Arc<Build>, Error> {
+        Ok(self.open_with_hash(project)?.0)
+    }
+
+    pub(super) fn open_with_hash(&self, project: &Path) -> Result<(Arc<Build>, String), Error> {
+        let open = || Ok((Arc::new(self.verifier.build(project)?), project_hash(project)?));
+        self.projects.get(project.to_owned(), open)
+    }
+
+    /// What the task's tests do on its reference. It is measured once.
+    ///
+    /// A task whose `reference` equals `stripped` is a retrofit: its exceptional tests need not pass yet, and its
+    /// method need not compile.
+    pub fn baseline(&self, task: &Task) -> Result<Arc<Baseline>, Error> {
+        let key = blake3::hash(format!("{task:?}").as_bytes());
+        self.baselines.get(key, || Ok(Arc::new(Baseline::measure(&self.verifier, self.target(task)?, task)?)))
+    }
+
+    /// The tests of the module that the task's method is in.
+    pub fn tests(&self, task: &Task) -> Result<Vec<TestMethod>, Error> {
+        Ok(self.verifier.tests(self.target(task)?.module()?)?)
+    }
+
+    /// Runs tests on the task's reference, or on a placeholder for it, and gives a result for each.
+    pub fn run_as_is(&self, task: &Task, tests: &[String]) -> Result<Vec<TestResult>, Error> {
+        Ok(self.target(task)?.run_reference(&self.verifier, vec![tests.to_vec()])?.results)
+    }
+
+    /// A fault of our own, or of the task, is a `harness_error`.
+    pub fn judge(&self, task: &Task, candidate: &Candidate) -> Judgement {
+        let judged = self.baseline(task).and_then(|baseline| {
+            let target = &baseline.target;
+            let mut job = target.job(candidate, baseline.stages.to_vec(), baseline.patience);
+            job.stop_at_failure = true;
+            Ok(verdict(&baseline, &self.verifier.run(target.module()?, &job)?))
+        });
+        judged.unwrap_or_else(|error| Judgement::new(Outcome::HarnessError, Tier::None, error.to_string()))
+    }
+
+    pub(super) fn target(&self, task: &Task) -> Result<Target, Error> {
+        let (build, hash) = self.open_with_hash(&task.project)?;
+        if hash != task.project_hash {
+            let project = task.project.display();
+            return Err(Error::Input(format!(
+                "{project} has changed since its tasks were made; mine it again"
+            )));
+        }
+        Target::find(&self.verifier, build, task)
+    }
+}
+
+fn verdict(baseline: &Baseline, report: &Report) -> Judgement {
+    if !report.errors.is_empty() {
+        return Judgement::new(Outcome::CompileError, Tier::None, CompileError::list(&report.errors));
+    }
+    let passes = |test: &String| report.result(test).is_some_and(|result| baseline.is_met_by(result));
+    let reached = match baseline.stages.each_ref().map(|stage| stage.iter().all(passes)) {
+        _ if !report.compiled => Tier::None,
+        [false, _] => Tier::Compiled,
+        [true, false] => Tier::Exceptional,
+        [true, true] => Tier::User,
+    };
+    let failure = report.results.iter().find(|result| !baseline.is_met_by(result));
+    let (outcome, detail) = match (failure, &report.interruption) {
+        (Some(test), _) if test.status == Status::Passed => {
+            (Outcome::TestFailure, format!("{}: it ran fewer cases than on the baseline", test.name))
+        }
+        (Some(test), _) => (Outcome::TestFailure, format!("{}: {}", test.name, test.message)),
+        (None, Some(stop)) => (
+            if stop.is_timeout { Outcome::Timeout } else { Outcome::Crash },
+            format!("{}: {}", stop.during.as_deref().unwrap_or("the compiler"), stop.message),
+        ),
+        (None, None) if reached == Tier::User => (Outcome::Pass, String::new()),
+        (None, None) => (Outcome::HarnessError, "the worker left out the result of a test".to_owned()),
+    };
+    // Code that brings the JVM down after its last test has not passed.
+    let reached = if outcome == Outcome::Pass { reached } else { reached.min(Tier::Exceptional) };
+    Judgement::new(outcome, reached, detail)
+}

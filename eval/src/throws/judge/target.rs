@@ -1,0 +1,91 @@
+//! A task's method in its built project: the place where candidates go.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use throwback_java::source::{Method, Source, apply};
+use throwback_java::{Build, CompileError, Job, Module, Report, Verifier};
+
+use super::BASELINE_PATIENCE;
+use crate::Error;
+use crate::throws::{Candidate, Task};
+
+const GIVE_UP: &str = "throw new java.lang.AssertionError(\"this path is not written yet\");";
+
+#[derive(Debug)]
+pub(in crate::throws) struct Target {
+    build: Arc<Build>,
+    file: String,
+    source: Source,
+    method: Method,
+    /// The file's text with the reference in it, or with a placeholder that compiles.
+    reference: String,
+}
+
+impl Target {
+    pub(super) fn find(verifier: &Verifier, build: Arc<Build>, task: &Task) -> Result<Self, Error> {
+        let source = Source::parse(build.read_source(&task.file)?);
+        let method = source.find(&task.class, &task.method, &task.parameters).ok_or_else(|| {
+            let (name, parameters) = (&task.method, task.parameters.join(", "));
+            Error::Input(format!("{} has no method {name}({parameters}) in {}", task.file, task.class))
+        })?;
+        let reference = apply(source.text(), &source.splice(&method, &task.reference, &[]));
+        let mut target = Self { build, file: task.file.clone(), source, method, reference };
+        if task.reference == task.stripped && target.build.ensure_compiles().is_err() {
+            target.use_placeholder(verifier)?;
+        }
+        target.build.ensure_compiles()?;
+        Ok(target)
+    }
+
+    /// Keeps as much of the method as will compile, so that normal tests still pass and so still count.
+    fn use_placeholder(&mut self, verifier: &Verifier) -> Result<(), Error> {
+        let Some(range) = self.method.statements.clone() else { return Ok(()) };
+        let text = self.source.text();
+        let (before, code, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
+        // With its lines, so that errors further down keep their numbers.
+        let blank = "\n".repeat(code.matches('\n').count());
+        self.reference = format!("{before}{GIVE_UP}{blank}{after}");
+        self.build = Arc::new(verifier.rebuild(&self.build, &self.file, &self.reference)?);
+        self.build.ensure_compiles()?;
+
+        let rethrow = "catch (java.lang.RuntimeException $e) { throw $e; } \
+                       catch (java.lang.Exception $e) { throw new java.lang.AssertionError($e); }";
+        // For want of a `return`, of a `catch`, and of both.
+        for body in [
+            format!("{code}{GIVE_UP}"),
+            format!("try {{{code}}} {rethrow}"),
+            format!("try {{{code}}} {rethrow} {GIVE_UP}"),
+        ] {
+            let text = format!("{before}{body}{after}");
+            let job = Job::new(vec![(self.file.clone(), text.clone())], Vec::new(), BASELINE_PATIENCE);
+            if verifier.run(self.module()?, &job)?.compiled {
+                self.reference = text;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn module(&self) -> Result<&Module, Error> {
+        Ok(self.build.module_of(&self.file)?)
+    }
+
+    /// Only the method and its imports are taken from a candidate.
+    pub fn job(&self, candidate: &Candidate, stages: Vec<Vec<String>>, patience: Duration) -> Job {
+        let edits = self.source.splice(&self.method, &candidate.method, &candidate.imports);
+        Job::new(vec![(self.file.clone(), apply(self.source.text(), &edits))], stages, patience)
+    }
+
+    /// Every test gets a result.
+    pub fn run_reference(&self, verifier: &Verifier, stages: Vec<Vec<String>>) -> Result<Report, Error> {
+        let job = Job::new(vec![(self.file.clone(), self.reference.clone())], stages, BASELINE_PATIENCE);
+        let report = verifier.run_all(self.module()?, &job)?;
+        if !report.compiled {
+            let cause =
+                report.interruption.map_or_else(|| CompileError::list(&report.errors), |stop| stop.message);
+            return Err(Error::Input(format!("the reference does not compile outside Maven: {cause}")));
+        }
+        Ok(report)
+    }
+}
