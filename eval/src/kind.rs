@@ -6,7 +6,7 @@ use throwback_engine::Prompt;
 use throwback_prompts::Template;
 
 use crate::Error;
-use crate::records::Judgement;
+use crate::records::{Judgement, SetAside};
 
 pub(crate) trait Kind: Sync {
     type Task: Sync;
@@ -23,6 +23,9 @@ pub(crate) trait Kind: Sync {
 
     /// The error says why the answer holds nothing to judge.
     fn candidate(&self, task: &Self::Task, answer: &str) -> Result<Self::Candidate, String>;
+
+    /// Checks that the task can be judged at all, and returns the tests that it will be judged without.
+    fn baseline(&self, task: &Self::Task) -> Result<Vec<SetAside>, Error>;
 
     /// Called from several threads at once. A fault of our own is a `harness_error`.
     fn judge(&self, task: &Self::Task, candidate: &Self::Candidate) -> Judgement;

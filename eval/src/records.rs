@@ -22,6 +22,13 @@ pub struct SampleRecord {
     pub tokens: Option<usize>,
 }
 
+impl SampleRecord {
+    pub(crate) fn key(&self) -> SampleKey {
+        let (arm, round) = (self.arm.clone().unwrap_or_default(), self.round.unwrap_or_default());
+        SampleKey { arm, id: self.id.clone(), sample: self.sample, round }
+    }
+}
+
 impl From<Sample> for SampleRecord {
     fn from(sample: Sample) -> Self {
         let finish_reason = if sample.finish_reason == FinishReason::Length { "length" } else { "stop" };
@@ -142,4 +149,14 @@ pub struct Verdict {
     pub key: SampleKey,
     #[serde(flatten)]
     pub judgement: Judgement,
+}
+
+/// A normal test that fails or flakes without any candidate, and so judges none.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SetAside {
+    /// Of the task.
+    pub id: String,
+    pub test: String,
+    pub reason: String,
 }

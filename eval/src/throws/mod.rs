@@ -2,11 +2,15 @@
 //! write the missing code.
 
 mod judge;
+mod kind;
 mod mine;
+mod retrofit;
 mod task;
 
 pub use judge::{Baseline, Judge, SetAside};
+pub(crate) use kind::Throws;
 pub use mine::{Dropped, Filter, Funnel, Mined, mine};
+pub use retrofit::{Attempt, Patch, Retrofit};
 pub use task::{Task, read_tasks, write_tasks};
 pub use throwback_java::Options as JudgeOptions;
 pub use throwback_prompts::Candidate;

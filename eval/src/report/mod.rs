@@ -1,0 +1,208 @@
+//! Verdicts to scores.
+
+mod format;
+mod statistics;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+pub use statistics::pass_at_k;
+
+use crate::records::{Judgement, Outcome, SampleKey, Tier, Verdict};
+use crate::run::folder::{SAMPLES, VERDICTS};
+use crate::run::manifest::Manifest;
+use crate::{Error, jsonl};
+
+const FORMAT: u32 = 1;
+const KS: [usize; 3] = [1, 5, 10];
+const TIERS: [Tier; 3] = [Tier::Compiled, Tier::Exceptional, Tier::User];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub format: u32,
+    pub arms: Vec<ArmReport>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ArmReport {
+    pub arm: String,
+    /// How many are scored.
+    pub tasks: usize,
+    /// Of the scored tasks.
+    pub samples: usize,
+    /// The mean pass@k over the tasks, by tier and k. A k is missing if any task has fewer samples.
+    pub scores: BTreeMap<Tier, BTreeMap<usize, f64>>,
+    /// Of the scored samples, plus the harness errors.
+    pub outcomes: BTreeMap<Outcome, usize>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// A task that is in none of an arm's scores.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LeftOut {
+    pub id: String,
+    pub cause: Cause,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// In this arm or in any other of the report.
+    HarnessError,
+    /// Short answers finish first, so a part of a task's samples would be a biased part.
+    Unfinished,
+    /// The samples given to `verify` had none for it.
+    NoSamples,
+}
+
+impl Report {
+    /// Scores the first round of every arm in these run folders. They may still be running.
+    pub fn read(runs: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let mut arms = Vec::new();
+        for run in runs {
+            arms.extend(read_run(run.as_ref())?.into_iter().map(|arm| (run.as_ref(), arm)));
+        }
+        let names: Vec<_> = arms.iter().map(|(_, arm)| arm.name.clone()).collect();
+        for (run, arm) in &mut arms {
+            if names.iter().filter(|name| **name == arm.name).count() > 1 {
+                arm.name = format!("{}: {}", run.display(), arm.name);
+            }
+        }
+
+        let mut faults = HashMap::new();
+        for (id, task) in arms.iter().flat_map(|(_, arm)| &arm.tasks) {
+            if let Some(fault) = task.judgements.iter().find(|one| one.outcome == Outcome::HarnessError) {
+                faults.entry(id.as_str()).or_insert(fault.detail.as_str());
+            }
+        }
+        let (arms, scored): (Vec<_>, Vec<_>) = arms.iter().map(|(_, arm)| arm.score(&faults)).unzip();
+        let differ = scored.windows(2).any(|pair| pair[0] != pair[1]);
+        let warning =
+            differ.then(|| "The arms differ in their tasks, so their scores do not compare.".to_owned());
+        Ok(Self { format: FORMAT, arms, warnings: warning.into_iter().collect() })
+    }
+
+    /// Whether every sample that was asked for has a verdict that counts.
+    pub fn is_complete(&self) -> bool {
+        self.arms.iter().flat_map(|arm| &arm.left_out).all(|task| task.cause == Cause::NoSamples)
+    }
+}
+
+struct ArmVerdicts {
+    name: String,
+    /// Ordered, so that sums do not depend on the order in which verdicts came.
+    tasks: BTreeMap<String, TaskVerdicts>,
+}
+
+#[derive(Default)]
+struct TaskVerdicts {
+    expected: usize,
+    judgements: Vec<Judgement>,
+}
+
+impl ArmVerdicts {
+    /// Also returns the ids of the scored tasks.
+    fn score(&self, faults: &HashMap<&str, &str>) -> (ArmReport, Vec<&str>) {
+        let (mut scored, mut left_out) = (BTreeMap::new(), Vec::new());
+        for (id, TaskVerdicts { expected, judgements }) in &self.tasks {
+            let mut leave = |cause, detail| left_out.push(LeftOut { id: id.clone(), cause, detail });
+            if let Some(fault) = faults.get(id.as_str()) {
+                leave(Cause::HarnessError, (*fault).to_owned());
+            } else if judgements.len() < *expected {
+                leave(Cause::Unfinished, format!("{} of {expected} samples are judged", judgements.len()));
+            } else if judgements.is_empty() {
+                leave(Cause::NoSamples, String::new());
+            } else {
+                scored.insert(id.as_str(), judgements);
+            }
+        }
+
+        let mean = |tier, k| {
+            let estimate = |task: &&Vec<Judgement>| {
+                pass_at_k(task.len(), task.iter().filter(|one| one.reached >= tier).count(), k)
+            };
+            let sum: f64 = scored.values().map(estimate).sum::<Option<_>>().filter(|_| !scored.is_empty())?;
+            Some((k, sum / scored.len() as f64))
+        };
+        let count = |outcome| {
+            let tasks = self.tasks.iter();
+            let counted =
+                tasks.filter(|(id, _)| outcome == Outcome::HarnessError || scored.contains_key(id.as_str()));
+            counted.flat_map(|(_, task)| &task.judgements).filter(|one| one.outcome == outcome).count()
+        };
+        let report = ArmReport {
+            arm: self.name.clone(),
+            tasks: scored.len(),
+            samples: scored.values().map(|task| task.len()).sum(),
+            scores: TIERS.map(|tier| (tier, KS.into_iter().filter_map(|k| mean(tier, k)).collect())).into(),
+            outcomes: Outcome::ALL.map(|outcome| (outcome, count(outcome))).into(),
+            left_out,
+        };
+        (report, scored.into_keys().collect())
+    }
+}
+
+fn read_run(run: &Path) -> Result<Vec<ArmVerdicts>, Error> {
+    let path = run.join(VERDICTS);
+    if !path.is_file() {
+        let run = run.display();
+        return Err(Error::Input(format!(
+            "{run} has no {VERDICTS}; give a folder that `eval` or `verify` wrote"
+        )));
+    }
+    let verdicts = jsonl::read_finished::<Verdict>(&path)?;
+    let mut arms = expected(run)?;
+    let mut seen = HashSet::new();
+    for Verdict { key, judgement } in verdicts.into_iter().filter(|verdict| verdict.key.round == 0) {
+        if !seen.insert(key.clone()) {
+            let (path, SampleKey { id, sample, .. }) = (path.display(), key);
+            return Err(Error::Input(format!(
+                "{path} has two verdicts on sample {sample} of `{id}`; remove one"
+            )));
+        }
+        task_of(&mut arms, key.arm, key.id).judgements.push(judgement);
+    }
+    if arms.is_empty() {
+        return Err(Error::Input(format!("{} has no verdicts yet", path.display())));
+    }
+    Ok(arms)
+}
+
+/// The arms of a run, with the number of verdicts that each task has when it is finished.
+fn expected(run: &Path) -> Result<Vec<ArmVerdicts>, Error> {
+    #[derive(Deserialize)]
+    struct Sample {
+        arm: String,
+        id: String,
+        round: u32,
+    }
+
+    let mut arms = Vec::new();
+    let Some(manifest) = Manifest::read(run)? else { return Ok(arms) };
+    for arm in &manifest.arms {
+        for id in &manifest.task_ids {
+            task_of(&mut arms, arm.arm.clone(), id.clone()).expected = arm.n.unwrap_or(0) as usize;
+        }
+    }
+    if manifest.conditions.settings.is_none() {
+        for sample in jsonl::read_finished::<Sample>(&run.join(SAMPLES))? {
+            task_of(&mut arms, sample.arm, sample.id).expected += usize::from(sample.round == 0);
+        }
+    }
+    Ok(arms)
+}
+
+fn task_of(arms: &mut Vec<ArmVerdicts>, name: String, id: String) -> &mut TaskVerdicts {
+    let index = arms.iter().position(|arm| arm.name == name).unwrap_or_else(|| {
+        arms.push(ArmVerdicts { name, tasks: BTreeMap::new() });
+        arms.len() - 1
+    });
+    arms[index].tasks.entry(id).or_default()
+}

@@ -1,0 +1,31 @@
+/// The chance that `k` of `n` samples, drawn without replacement, include one of the `passed`: the unbiased
+/// estimator `1 - C(n - passed, k) / C(n, k)`. There is none for `n < k`.
+pub fn pass_at_k(n: usize, passed: usize, k: usize) -> Option<f64> {
+    let failed = n.checked_sub(passed).filter(|_| k <= n)?;
+    let all_fail: f64 =
+        (0..k).map(|drawn| failed.saturating_sub(drawn) as f64 / (n - drawn) as f64).product();
+    Some(1.0 - all_fail)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_estimator_equals_a_count_over_all_subsets() {
+        for n in 1..=10 {
+            for (passed, k) in (0..=n).flat_map(|passed| (1..=n).map(move |k| (passed, k))) {
+                let subsets: Vec<u32> =
+                    (0..1 << n).filter(|set: &u32| set.count_ones() as usize == k).collect();
+                let hits = subsets.iter().filter(|set| *set & ((1 << passed) - 1) != 0).count();
+                let exact = hits as f64 / subsets.len() as f64;
+                assert!((pass_at_k(n, passed, k).unwrap() - exact).abs() < 1e-12, "{n} {passed} {k}");
+            }
+        }
+    }
+
+    #[test]
+    fn there_is_no_estimate_from_too_few_samples() {
+        assert_eq!(pass_at_k(4, 4, 5), None);
+    }
+}

@@ -1,0 +1,169 @@
+//! The whole chain: tasks to prompts to samples to verdicts.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use throwback_engine::{Backend, Event, ModelInfo, Prompt, Request};
+use throwback_prompts::Template;
+
+use super::Recorder;
+use super::folder::Folder;
+use super::manifest::Arm;
+use crate::kind::Kind;
+use crate::records::{Judgement, Outcome, SampleKey, SampleRecord, Tier};
+use crate::stream::{Stream, Submit};
+use crate::throws::{JudgeOptions, Task, Throws, read_tasks};
+use crate::{Error, OnProgress, Progress, Settings};
+
+const DECODE: &str = "free";
+
+/// A run that is ready for a model. All that can fail without one has been tried.
+pub struct Evaluation {
+    kind: Throws,
+    tasks: Vec<Task>,
+    /// Each with its prompt for every task.
+    templates: Vec<(Template, Vec<Prompt>)>,
+    settings: Settings,
+    folder: Folder,
+    /// Those that [`Evaluation::run`] has had.
+    models: Vec<ModelInfo>,
+}
+
+impl Evaluation {
+    /// Starts a run in `folder` or resumes the one there. Each of `prompts` is a built-in prompt or a template
+    /// file; with none, it takes the default.
+    pub fn prepare(
+        tasks_file: &Path,
+        folder: &Path,
+        prompts: &[String],
+        settings: &Settings,
+        options: &JudgeOptions,
+        progress: OnProgress<'_>,
+    ) -> Result<Self, Error> {
+        settings.check()?;
+        let templates = load_templates(prompts)?;
+        let tasks = read_tasks(tasks_file)?;
+        let (kind, folder) = super::open(tasks_file, &tasks, folder, Some(settings), options)?;
+        let render = |template: Template| {
+            let prompts: Result<_, _> = tasks.iter().map(|task| kind.prompt(task, &template)).collect();
+            prompts.map(|prompts| (template, prompts))
+        };
+        let templates = templates.into_iter().map(render).collect::<Result<_, _>>()?;
+        kind.build_projects(&tasks, progress)?;
+        Ok(Self { kind, tasks, templates, settings: settings.clone(), folder, models: Vec::new() })
+    }
+
+    /// Draws and judges what is missing of this model's arms, one for each prompt.
+    pub fn run(&mut self, backend: &mut dyn Backend, progress: OnProgress<'_>) -> Result<(), Error> {
+        let model = backend.model();
+        // Two quantizations of one model can share a name.
+        let name = match self.models.iter().any(|other| other.name == model.name && other.hash != model.hash)
+        {
+            true => format!("{}-{:.8}", model.name, model.hash),
+            false => model.name.clone(),
+        };
+        self.models.push(model.clone());
+        let arm = |template: &Template| Arm {
+            arm: format!("{name}/{}/{DECODE}", template.name()),
+            n: Some(self.settings.n),
+            model: Some(model.clone()),
+            prompt: Some(template.name().to_owned()),
+            template_hash: Some(blake3::hash(template.text().as_bytes()).to_hex().to_string()),
+            decode: Some(DECODE.to_owned()),
+        };
+        let arms: Vec<_> = self.templates.iter().map(|(template, _)| arm(template)).collect();
+        self.folder.admit(arms.clone())?;
+
+        let stream = Stream::new(&self.kind, &self.tasks, self.kind.jobs());
+        for (Arm { arm, .. }, (_, prompts)) in arms.iter().zip(&self.templates) {
+            progress(Progress::Note(format!("{arm}: {} tasks, n = {}", self.tasks.len(), self.settings.n)));
+            let keys = self
+                .tasks
+                .iter()
+                .flat_map(|task| (0..self.settings.n).map(|index| key(arm, &task.id, index)));
+            let (recorder, unjudged) =
+                Recorder::resume(&self.folder, &keys.collect::<Vec<_>>(), &stream, progress);
+            let requests = self.missing(arm, prompts)?;
+            stream.run(&recorder, |submit| match unjudged.into_iter().try_for_each(submit) {
+                ControlFlow::Continue(()) if !requests.is_empty() => {
+                    draw(backend, arm, requests, &recorder, submit)
+                }
+                _ => Ok(()),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The requests for the samples that the folder lacks. It records their prompts.
+    fn missing(&self, arm: &str, prompts: &[Prompt]) -> Result<Vec<Request>, Error> {
+        let mut requests = Vec::new();
+        for (task, prompt) in self.tasks.iter().zip(prompts) {
+            let is_missing = |index: &u32| self.folder.sample(&key(arm, &task.id, *index)).is_none();
+            let samples = (0..self.settings.n).filter(is_missing).collect();
+            let request = self.settings.request(&self.kind, task, prompt.clone(), samples);
+            self.folder.add_prompt(arm, &request)?;
+            if !request.samples.is_empty() {
+                requests.push(request);
+            }
+        }
+        Ok(requests)
+    }
+}
+
+fn draw(
+    backend: &mut dyn Backend,
+    arm: &str,
+    requests: Vec<Request>,
+    recorder: &Recorder<'_>,
+    submit: Submit<'_>,
+) -> Result<(), Error> {
+    let wanted: HashMap<_, _> =
+        requests.iter().map(|request| (request.id.clone(), request.samples.clone())).collect();
+    let on_event = |event| match event {
+        Event::Sample(sample) => {
+            let sample = SampleRecord { arm: Some(arm.to_owned()), round: Some(0), ..sample.into() };
+            recorder.add_sample(&sample).map(|()| submit(sample))
+        }
+        Event::Refused { id, reason } => {
+            let detail = format!("the prompt was refused: {reason}");
+            (recorder.progress)(Progress::Note(format!("{id}: {detail}")));
+            let judgement = Judgement::new(Outcome::HarnessError, Tier::None, detail);
+            let mut samples = wanted.get(&id).into_iter().flatten();
+            samples.try_for_each(|index| recorder.add_verdict(key(arm, &id, *index), &judgement))?;
+            Ok(ControlFlow::Continue(()))
+        }
+        _ => Ok(ControlFlow::Continue(())),
+    };
+    let mut failure = None;
+    let metrics = backend.generate(&mut requests.into_iter(), &mut |event| {
+        on_event(event).unwrap_or_else(|error| {
+            failure = Some(error);
+            ControlFlow::Break(())
+        })
+    });
+    failure.map_or(Ok(()), Err)?;
+    let metrics = metrics?;
+    (recorder.progress)(Progress::Note(metrics.to_string()));
+    recorder.folder.add_metrics(arm, &backend.model().device, &metrics)
+}
+
+fn key(arm: &str, id: &str, sample: u32) -> SampleKey {
+    SampleKey { arm: arm.to_owned(), id: id.to_owned(), sample, round: 0 }
+}
+
+fn load_templates(prompts: &[String]) -> Result<Vec<Template>, Error> {
+    let default = prompts.is_empty().then_some(Template::DEFAULT);
+    let mut templates: Vec<Template> = Vec::new();
+    for prompt in prompts.iter().map(String::as_str).chain(default) {
+        let template = Template::load(prompt)?;
+        if templates.iter().any(|other| other.name() == template.name()) {
+            return Err(Error::Input(format!(
+                "two prompts are named `{}`; drop or rename one",
+                template.name()
+            )));
+        }
+        templates.push(template);
+    }
+    Ok(templates)
+}

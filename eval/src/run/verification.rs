@@ -1,0 +1,69 @@
+//! Anyone's samples to verdicts.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::Recorder;
+use super::manifest::Arm;
+use crate::records::SampleRecord;
+use crate::stream::Stream;
+use crate::throws::{JudgeOptions, Task, read_tasks};
+use crate::{Error, OnProgress, jsonl};
+
+/// Judges the samples that the run in `folder` has no verdict for. Samples without an `arm` get their file's name.
+///
+/// One bad line refuses the whole file, since a score over the rest would look like a score over all.
+pub fn verify(
+    tasks_file: &Path,
+    samples_file: &Path,
+    folder: &Path,
+    options: &JudgeOptions,
+    progress: OnProgress<'_>,
+) -> Result<(), Error> {
+    let tasks = read_tasks(tasks_file)?;
+    let samples = read_samples(samples_file, &tasks, tasks_file)?;
+    let (kind, mut run) = super::open(tasks_file, &tasks, folder, None, options)?;
+    for (line, sample) in &samples {
+        if run.sample(&sample.key()).is_some_and(|old| old.text != sample.text) {
+            let problem =
+                format!("the run in {} has another text for this sample; use a new folder", folder.display());
+            return Err(Error::line(samples_file, *line, problem));
+        }
+    }
+    let keys: Vec<_> = samples.iter().map(|(_, sample)| sample.key()).collect();
+    let sampled: HashSet<_> = keys.iter().map(|key| &key.id).collect();
+    kind.build_projects(tasks.iter().filter(|task| sampled.contains(&task.id)), progress)?;
+
+    run.admit(keys.iter().map(|key| Arm { arm: key.arm.clone(), ..Arm::default() }))?;
+    samples.iter().try_for_each(|(_, sample)| run.add_sample(sample))?;
+    let stream = Stream::new(&kind, &tasks, kind.jobs());
+    let (recorder, unjudged) = Recorder::resume(&run, &keys, &stream, progress);
+    stream.run(&recorder, |submit| Ok(unjudged.into_iter().try_for_each(submit))).map(drop)
+}
+
+fn read_samples(path: &Path, tasks: &[Task], tasks_file: &Path) -> Result<Vec<(usize, SampleRecord)>, Error> {
+    let ids: HashSet<_> = tasks.iter().map(|task| &task.id).collect();
+    let default_arm = path.file_stem().unwrap_or_default().to_string_lossy();
+    let (mut samples, mut lines) = (Vec::new(), HashMap::new());
+    for next in jsonl::Reader::<SampleRecord>::open(path)? {
+        let (line, mut sample) = next?;
+        sample.arm.get_or_insert_with(|| default_arm.to_string());
+        sample.round.get_or_insert(0);
+        let SampleRecord { id, sample: index, .. } = &sample;
+        if !ids.contains(id) {
+            let problem =
+                format!("no task in {} has the id `{id}`; correct or remove the line", tasks_file.display());
+            return Err(Error::line(path, line, problem));
+        }
+        if let Some(first) = lines.insert(sample.key(), line) {
+            let problem =
+                format!("line {first} is sample {index} of `{id}` too; number each task's samples from 0");
+            return Err(Error::line(path, line, problem));
+        }
+        samples.push((line, sample));
+    }
+    if samples.is_empty() {
+        return Err(Error::Input(format!("{} has no samples", path.display())));
+    }
+    Ok(samples)
+}
