@@ -1,1 +1,40 @@
-fn main() {}
+//! The `throwback` command.
+
+mod commands;
+mod flags;
+mod model;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Samples a local code model many times per prompt, and verifies each sample against Java tests.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done; 1 something is left unsolved or unprocessed; 2 bad usage or input."
+)]
+enum Command {
+    /// Turn a method's failing exception tests into a verified patch
+    Retrofit(commands::retrofit::Args),
+    /// Sample and verify every task; the same command resumes
+    Eval(commands::eval::Args),
+    /// Judge samples from any source
+    Verify(commands::verify::Args),
+    /// Print the scores of runs
+    Report(commands::report::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Retrofit(args) => commands::retrofit::run(args),
+        Command::Eval(args) => commands::eval::run(args),
+        Command::Verify(args) => commands::verify::run(args),
+        Command::Report(args) => commands::report::run(args),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,43 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use throwback_eval::Evaluation;
+
+use crate::flags::{SamplingFlags, VerifierFlags};
+use crate::model::{self, EngineFlags};
+use crate::progress::Display;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A task file from `throwback mine`
+    tasks: PathBuf,
+    /// The run folder
+    #[arg(short, long, value_name = "RUN")]
+    output: PathBuf,
+    /// A GGUF file, a folder, a hub id or a short name; may be repeated
+    #[arg(long)]
+    model: Vec<String>,
+    /// `base` or a template file; may be repeated [default: base]
+    #[arg(long)]
+    prompt: Vec<String>,
+    #[command(flatten)]
+    sampling: SamplingFlags,
+    #[command(flatten)]
+    engine: EngineFlags,
+    #[command(flatten)]
+    verifier: VerifierFlags,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let display = Display::new();
+    let progress = |progress| display.show(progress);
+    let (settings, options) = (args.sampling.settings(), args.verifier.options_beside_model());
+    let mut evaluation =
+        Evaluation::prepare(&args.tasks, &args.output, &args.prompt, &settings, &options, &progress)?;
+    let default = args.model.is_empty().then_some(None);
+    for name in args.model.iter().map(|name| Some(name.as_str())).chain(default) {
+        evaluation.run(&mut *model::load(name, &args.engine)?, &progress)?;
+    }
+    drop(display);
+    super::report::conclude(&args.output)
+}

@@ -1,0 +1,60 @@
+//! Progress on stderr: a bar on a terminal, and a line now and then in a log.
+
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use throwback_eval::Progress;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
+
+pub struct Display {
+    bar: ProgressBar,
+    last_logged: Mutex<Instant>,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{elapsed_precise} {bar:30} {pos}/{len} {wide_msg}");
+        let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));
+        Self { bar, last_logged: Mutex::new(Instant::now()) }
+    }
+
+    /// A line that stays.
+    pub fn note(&self, text: impl AsRef<str>) {
+        // A closed stderr is no reason to stop the work.
+        self.bar.suspend(|| writeln!(std::io::stderr(), "{}", text.as_ref()).ok());
+    }
+
+    pub fn count(&self, done: usize, total: usize, text: impl AsRef<str>) {
+        if self.bar.is_hidden() {
+            let mut last_logged = self.last_logged.lock().unwrap_or_else(PoisonError::into_inner);
+            if done == total || last_logged.elapsed() >= LOG_INTERVAL {
+                *last_logged = Instant::now();
+                self.note(format!("[{} s] {done}/{total} {}", self.bar.elapsed().as_secs(), text.as_ref()));
+            }
+        } else {
+            self.bar.set_length(total as u64);
+            self.bar.set_position(done as u64);
+            self.bar.set_message(text.as_ref().to_owned());
+            self.bar.enable_steady_tick(Duration::from_secs(1));
+        }
+    }
+
+    pub fn show(&self, progress: Progress) {
+        match progress {
+            Progress::Note(text) => self.note(text),
+            Progress::Samples { drawn, judged, total } => {
+                self.count(judged, total, format!("judged, {drawn} drawn"))
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
