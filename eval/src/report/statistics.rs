@@ -1,10 +1,9 @@
 /// The chance that `k` of `n` samples, drawn without replacement, include one of the `passed`: the unbiased
 /// estimator `1 - C(n - passed, k) / C(n, k)`. There is none for `n < k`.
 pub fn pass_at_k(n: usize, passed: usize, k: usize) -> Option<f64> {
-    let failed = n.checked_sub(passed).filter(|_| k <= n)?;
-    let all_fail: f64 =
-        (0..k).map(|drawn| failed.saturating_sub(drawn) as f64 / (n - drawn) as f64).product();
-    Some(1.0 - all_fail)
+    // Summing the chance that each draw is the first to pass keeps pass@1 exactly `passed / n`.
+    let add_draw = |hit: f64, drawn| hit + (1.0 - hit) * (passed as f64 / (n - drawn) as f64).min(1.0);
+    (k <= n && passed <= n).then(|| (0..k).fold(0.0, add_draw))
 }
 
 #[cfg(test)]
