@@ -161,9 +161,13 @@ fn statements_ignore_layout_and_see_changes() {
         source.statements(&method)
     };
     let plain = statements("int f() { if (a) x = 1; return x; }");
-    assert_eq!(plain, ["if", "( a )", "x = 1 ;", "return x ;"]);
+    assert_eq!(
+        plain.iter().map(|one| &one.text).collect::<Vec<_>>(),
+        ["if", "( a )", "x = 1 ;", "return x ;"]
+    );
     assert_eq!(statements("int f() {\n if(a){ // why\n x=1; }\n return x; }"), plain);
     assert_ne!(statements("int f() { if (a) x = 1 + 1; return x; }"), plain);
+    assert_ne!(statements("int f() { if (a) { x = 1; return x; } }"), plain);
 }
 
 fn spliced(file: &str, method_text: &str, imports: &[&str]) -> String {

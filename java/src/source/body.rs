@@ -1,4 +1,4 @@
-//! What a method does: its throws, calls and statements.
+//! What a method does: its throws and calls.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -69,39 +69,6 @@ impl Source {
     /// Every name that the method's code mentions.
     pub fn identifiers(&self, method: &Method) -> BTreeSet<&str> {
         self.names_in(self.node_of(method)).collect()
-    }
-
-    /// Each simple statement, and the head of each compound one, as tokens joined by single spaces.
-    /// Layout, comments and braces make no difference, so this tells what an edit kept and what it added.
-    pub fn statements(&self, method: &Method) -> Vec<String> {
-        let Some(body) = self.node_of(method).child_by_field_name("body") else { return Vec::new() };
-        let is_structure = |node: Node<'_>| {
-            matches!(
-                node.kind(),
-                "block"
-                    | "constructor_body"
-                    | "if_statement"
-                    | "while_statement"
-                    | "do_statement"
-                    | "for_statement"
-                    | "enhanced_for_statement"
-                    | "labeled_statement"
-                    | "synchronized_statement"
-                    | "try_statement"
-                    | "try_with_resources_statement"
-                    | "catch_clause"
-                    | "finally_clause"
-                    | "switch_expression"
-                    | "switch_block"
-                    | "switch_block_statement_group"
-                    | "switch_rule"
-            )
-        };
-        tree::walk(body, is_structure)
-            .filter(|node| !is_structure(*node) && !tree::is_comment(*node))
-            .filter(|node| !matches!(node.kind(), "{" | "}" | "(" | ")" | ";" | ":"))
-            .map(|node| self.join(self.tokens(node)))
-            .collect()
     }
 
     pub(super) fn names_in<'a>(&'a self, node: Node<'a>) -> impl Iterator<Item = &'a str> {

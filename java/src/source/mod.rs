@@ -9,6 +9,7 @@ mod edit;
 mod expectation;
 mod layout;
 mod probe;
+mod statement;
 mod strip;
 mod tree;
 
@@ -17,6 +18,7 @@ pub use declarations::{Method, TypeDeclaration};
 pub use edit::{Edit, apply, restore_comments};
 pub use expectation::{Expectation, Pattern};
 pub use probe::Probed;
+pub use statement::Statement;
 pub use strip::StripError;
 
 use tree_sitter::{Node, Parser, Tree};

@@ -1,7 +1,9 @@
 //! Holds answers to what an operator can accept: they may add code, and change none.
 
+use std::collections::HashSet;
+
 use throwback_engine::Prompt;
-use throwback_java::source::{Source, restore_comments};
+use throwback_java::source::{Source, Statement, restore_comments};
 use throwback_prompts::Template;
 
 use crate::Error;
@@ -47,7 +49,8 @@ impl Kind for Additive {
 /// Orders candidates from simple to complex: by tokens of code, then by imports, then by lines.
 pub(super) fn size(candidate: &Candidate) -> (usize, usize, usize) {
     let outline = Outline::of(&candidate.method).unwrap_or_default();
-    let words = |statement: &String| statement.split('"').step_by(2).flat_map(str::split_whitespace).count();
+    let words =
+        |statement: &Statement| statement.text.split('"').step_by(2).flat_map(str::split_whitespace).count();
     let tokens = outline.statements.iter().map(words).sum::<usize>() + outline.throws.len();
     (tokens, candidate.imports.len(), candidate.method.lines().count())
 }
@@ -57,7 +60,7 @@ struct Outline {
     /// The declaration up to its `throws` clause.
     head: String,
     throws: Vec<String>,
-    statements: Vec<String>,
+    statements: Vec<Statement>,
 }
 
 impl Outline {
@@ -79,11 +82,23 @@ fn check_kept(original: &str, rewritten: &str) -> Result<(), String> {
     if old.head != new.head || old.throws.iter().any(|name| !new.throws.contains(name)) {
         return Err("the answer changes the declaration".to_owned());
     }
+    // New conditions may come around a statement, but of the old ones it must be under the same.
+    let conditions: HashSet<_> = old.statements.iter().flat_map(|statement| &statement.within).collect();
+    let is_same = |old: &Statement, new: &Statement| {
+        old.text == new.text && new.within.iter().filter(|head| conditions.contains(head)).eq(&old.within)
+    };
     let mut remaining = new.statements.iter();
-    match old.statements.iter().find(|statement| !remaining.any(|other| other == *statement)) {
-        Some(lost) => Err(format!("the answer drops or changes `{lost}`")),
-        None => Ok(()),
+    if let Some(lost) = old.statements.iter().find(|old| !remaining.any(|new| is_same(old, new))) {
+        return Err(format!("the answer drops, changes or moves `{}`", lost.text));
     }
+    let returns = |outline: &Outline| {
+        outline
+            .statements
+            .iter()
+            .filter(|statement| statement.text.split(' ').next() == Some("return"))
+            .count()
+    };
+    if returns(&new) > returns(&old) { Err("the answer adds a `return`".to_owned()) } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -92,11 +107,18 @@ mod tests {
 
     #[test]
     fn additions_are_accepted_and_changes_are_not() {
-        let original = "public int f(int a) throws E { n += a; log(); return n; }";
+        let original = "public int f(int a) throws E { n += a; log(); if (b) { c(); } else { d(); } return switch (n) { case 1 -> 2; }; }";
         for (from, to, kept) in [
             ("n += a;", "if (a < 0) throw new X(); n+=a;", true),
             ("log();", "try { log(); } catch (Y y) { throw new X(y); }", true),
             ("throws E", "throws X, E", true),
+            ("else {", "else if (e) { throw new X(); } else {", true),
+            ("if (b)", "if (e) throw new X(); else if (b)", true),
+            ("{ c(); }", "c();", true),
+            ("-> 2;", "-> 2; default -> throw new X();", true),
+            ("log(); if (b) {", "if (b) { log();", false),
+            ("else { d(); }", "else { } d();", false),
+            ("log();", "if (a > 9) return 0; log();", false),
             ("log();", "", false),
             ("n += a;", "n += Math.abs(a);", false),
             ("n += a; log();", "log(); n += a;", false),
