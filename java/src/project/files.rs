@@ -9,11 +9,19 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{At, Error, Result};
 
-/// A hash of the names and contents of a project's files, without build output and hidden files.
+/// Beside a `pom.xml` these are notes, or what Throwback wrote when it was run in the project's folder.
+const UNHASHED_ENDINGS: [&str; 10] =
+    ["csv", "diff", "html", "json", "jsonl", "log", "md", "patch", "tex", "txt"];
+
+/// A hash of the names and contents of a project's files. It leaves out the build output, hidden files, notes and
+/// results that lie beside a `pom.xml`, and run folders.
 pub fn project_hash(project: &Path) -> Result<String> {
     let mut hasher = blake3::Hasher::new();
     for file in list(project)? {
         let path = project.join(&file);
+        if UNHASHED_ENDINGS.iter().any(|it| path.extension() == Some(it.as_ref())) && is_beside_pom(&path) {
+            continue;
+        }
         hasher.update(file.as_os_str().as_bytes()).update(&[0]);
         hasher.update(blake3::hash(&fs::read(&path).at(&path)?).as_bytes());
     }
@@ -45,7 +53,12 @@ pub(super) fn list(project: &Path) -> Result<Vec<PathBuf>> {
 fn is_input(entry: &DirEntry) -> bool {
     let name = entry.file_name().as_bytes();
     let is_clutter = name == b"target" || name.starts_with(b".") && name != b".mvn";
-    entry.depth() == 0 || !(is_clutter && entry.path().with_file_name("pom.xml").is_file())
+    let is_run = entry.file_type().is_dir() && entry.path().join("verdicts.jsonl").is_file();
+    entry.depth() == 0 || !(is_run || is_clutter && is_beside_pom(entry.path()))
+}
+
+fn is_beside_pom(path: &Path) -> bool {
+    path.with_file_name("pom.xml").is_file()
 }
 
 pub(crate) fn relative<'a>(path: &'a Path, base: &Path) -> &'a Path {

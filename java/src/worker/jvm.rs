@@ -32,7 +32,7 @@ pub(super) struct Jvm {
 
 impl Jvm {
     pub fn start(builder: &Builder, options: &Options, module: &Module, classes: &Path) -> Result<Self> {
-        let scratch = Scratch::new(&module.folder)?;
+        let scratch = Scratch::new(&builder.cache, &module.folder)?;
         let writable = [scratch.temp.as_path(), &scratch.module];
         let sandbox = options.sandbox.then(|| Sandbox::new(&writable, options.allow_network)).transpose()?;
         let command = launch::command(builder, module, classes, &scratch);

@@ -13,7 +13,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../worker/throwback/", $name, ".java")))),*] };
 }
 
-const CORE: [(&str, &str); 14] = sources!(
+const CORE: [(&str, &str); 15] = sources!(
     "Channel",
     "ClassFile",
     "Compiler",
@@ -26,19 +26,21 @@ const CORE: [(&str, &str); 14] = sources!(
     "ProjectLoader",
     "Results",
     "SourceSet",
+    "SystemLoader",
     "Tests",
     "Worker"
 );
 const FRAMEWORKS: [(&str, &str); 2] = sources!("JUnit4", "JUnit5");
 
 /// The project's own arguments come later, and so win.
-const JVM_ARGUMENTS: [&str; 6] = [
+const JVM_ARGUMENTS: [&str; 7] = [
     "-Xmx2g",
     "-XX:MaxMetaspaceSize=512m",
     // Each candidate loads its classes afresh, so the optimising compiler's work would be thrown away.
     "-XX:TieredStopAtLevel=1",
     "-XX:-OmitStackTraceInFastThrow",
     "-XX:-UsePerfData",
+    "-Djava.system.class.loader=throwback.SystemLoader",
     "-Djava.awt.headless=true",
 ];
 /// The rest of the environment may hold secrets, and is kept from candidates.

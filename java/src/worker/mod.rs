@@ -57,6 +57,7 @@ impl Verifier {
         if options.sandbox {
             sandbox::Sandbox::new(&[], options.allow_network)?;
         }
+        scratch::sweep(&builder.cache);
         Ok(Self {
             builder,
             options: Options { jobs: options.jobs.max(1), ..options.clone() },

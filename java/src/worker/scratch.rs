@@ -1,9 +1,10 @@
 //! The only places where a worker may write: a temporary folder, and its own copy of the module.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -18,6 +19,8 @@ pub(super) struct Scratch {
     /// Everything in the two folders when they are clean.
     clean: BTreeMap<PathBuf, Stamp>,
     _root: TempDir,
+    /// Locked, to keep [`sweep`] away.
+    _in_use: File,
 }
 
 /// Differs once a file has been changed in any way, or a folder replaced. Code cannot set a change time.
@@ -37,11 +40,20 @@ impl Stamp {
 }
 
 impl Scratch {
-    pub fn new(original: &Path) -> Result<Self> {
-        let root = tempfile::Builder::new().prefix("throwback-").tempdir().at(&std::env::temp_dir())?;
+    pub fn new(cache: &Path, original: &Path) -> Result<Self> {
+        let parent = cache.join("scratch");
+        let root = fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent)).at(&parent)?;
+        let in_use = File::open(&root).at(root.path())?;
+        in_use.lock().at(root.path())?;
         let (temp, module) = (root.path().join("temp"), root.path().join("module"));
-        let mut scratch =
-            Self { temp, module, original: original.to_owned(), clean: BTreeMap::new(), _root: root };
+        let mut scratch = Self {
+            temp,
+            module,
+            original: original.to_owned(),
+            clean: BTreeMap::new(),
+            _root: root,
+            _in_use: in_use,
+        };
         scratch.restore(scratch.temp.clone(), true)?;
         for entry in WalkDir::new(original) {
             let entry = entry.at(original)?;
@@ -90,5 +102,18 @@ impl Scratch {
         let stamp = Stamp::of(&fs::symlink_metadata(&path).at(&path)?);
         self.clean.insert(path, stamp);
         Ok(())
+    }
+}
+
+/// Removes, as far as it can, the scratch folders of processes that were killed.
+pub(super) fn sweep(cache: &Path) {
+    for entry in fs::read_dir(cache.join("scratch")).into_iter().flatten().flatten() {
+        // A new folder may be about to get its lock.
+        let age =
+            entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        let is_old = age.is_some_and(|age| age > Duration::from_secs(60));
+        if is_old && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }

@@ -49,6 +49,9 @@ final class JvmState {
 
     /** Says what was left behind since this state was taken, or returns "". */
     String dirt() throws InterruptedException {
+        if (SystemLoader.gaveProjectClass) {
+            return "loaded a project class through the system class loader";
+        }
         for (Thread thread : Thread.getAllStackTraces().keySet()) {
             if (!threads.contains(thread)) {
                 thread.join(THREAD_GRACE_MILLIS);

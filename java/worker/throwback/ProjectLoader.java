@@ -51,9 +51,13 @@ final class ProjectLoader extends URLClassLoader {
             if (overlay.hidden.contains(name)) {
                 throw new ClassNotFoundException(name);
             }
-            boolean isOurs = !name.startsWith("java.") && findResource(name.replace('.', '/') + ".class") != null;
-            return isOurs ? findClass(name) : getParent().loadClass(name);
+            return has(name) ? findClass(name) : getParent().loadClass(name);
         }
+    }
+
+    boolean has(String name) {
+        return overlay.covers(name)
+                || !name.startsWith("java.") && findResource(name.replace('.', '/') + ".class") != null;
     }
 
     @Override

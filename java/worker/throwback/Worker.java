@@ -116,6 +116,7 @@ public final class Worker {
     private void withNewLoader(LoaderTask task) throws Exception {
         JvmState before = new JvmState();
         try (ProjectLoader loader = new ProjectLoader(layout, overlay)) {
+            SystemLoader.current = loader;
             FutureTask<Void> outcome = new FutureTask<>(() -> {
                 task.run(loader);
                 return null;
@@ -131,6 +132,8 @@ public final class Worker {
                 }
             }
             outcome.get();
+        } finally {
+            SystemLoader.current = null;
         }
         channel.send("done", before.dirt());
     }
