@@ -1,0 +1,7 @@
+//! Building, judging and mining, through the real Maven, JDK and JUnit, on the small project in `projects/`.
+
+mod fixture;
+mod isolation;
+mod mining;
+mod projects_as_found;
+mod verdicts;
