@@ -18,6 +18,8 @@ use clap::Parser;
 enum Command {
     /// Turn a method's failing exception tests into a verified patch
     Retrofit(commands::retrofit::Args),
+    /// Turn Maven projects into benchmark tasks
+    Mine(commands::mine::Args),
     /// Sample and verify every task; the same command resumes
     Eval(commands::eval::Args),
     /// Judge samples from any source
@@ -29,6 +31,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Retrofit(args) => commands::retrofit::run(args),
+        Command::Mine(args) => commands::mine::run(args),
         Command::Eval(args) => commands::eval::run(args),
         Command::Verify(args) => commands::verify::run(args),
         Command::Report(args) => commands::report::run(args),

@@ -1,6 +1,7 @@
 //! One module for each command. An `Err` from its `run` is bad usage or input, and exits with 2.
 
 pub mod eval;
+pub mod mine;
 pub mod report;
 pub mod retrofit;
 pub mod verify;
