@@ -65,7 +65,7 @@ impl<T: DeserializeOwned> Reader<T> {
             );
         }
         serde_json::from_str(text.trim_end()).map_err(|error| {
-            let message = error.to_string();
+            let message = error.to_string().replace("expected u32", "expected a whole number");
             let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
             let column = error.column();
             self.error(match error.is_data() {

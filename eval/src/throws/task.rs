@@ -63,7 +63,7 @@ impl Task {
 
     fn parse(record: serde_json::Value) -> Result<Self, String> {
         // These two come first, since the other fields depend on them.
-        if let Some(format) = record.get("format").filter(|format| **format != FORMAT) {
+        if let Some(format) = record.get("format").filter(|format| format.is_u64() && **format != FORMAT) {
             return Err(format!(
                 "task format {format} is not {FORMAT}, which this version reads; upgrade Throwback"
             ));
@@ -104,7 +104,7 @@ pub fn read_tasks(path: &Path) -> Result<Vec<Task>, Error> {
                 format!("line {first} has the id `{}` too; remove one", task.id),
             ));
         }
-        task.project = folder_of(path).join(&task.project);
+        task.project = folder_of(path).join(&task.project).components().collect();
         tasks.push(task);
     }
     if tasks.is_empty() {

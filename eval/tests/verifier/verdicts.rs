@@ -75,6 +75,14 @@ fn normal_tests_that_fail_on_the_reference_are_set_aside() {
 }
 
 #[test]
+fn a_normal_test_that_flakes_on_the_reference_is_set_aside() {
+    let judge = Judge::new(&options()).unwrap();
+    let baseline = judge.baseline(&take_task(&SHOP_4, &["passesOncePerJvm", "takes"])).unwrap();
+    let [aside] = baseline.set_aside.as_slice() else { panic!("{:?}", baseline.set_aside) };
+    assert!(aside.test.ends_with("passesOncePerJvm") && aside.reason.starts_with("flaky"), "{aside:?}");
+}
+
+#[test]
 fn a_task_that_is_wrong_is_not_the_models_failure() {
     let mut unsolvable = take_task(&SHOP_4, &[]);
     unsolvable.exceptional_tests = vec!["shop.StockTest#isBroken".into()];

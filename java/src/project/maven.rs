@@ -12,6 +12,8 @@ use crate::error::{At, CompileError, Error, Result};
 // The newest releases that still run on Maven 3.6 and JDK 8.
 const HELP: &str = "org.apache.maven.plugins:maven-help-plugin:3.4.0";
 const DEPENDENCY: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1";
+/// Sources with no declared encoding are read as UTF-8, whatever the locale.
+const MAVEN_OPTS: &str = "-XX:TieredStopAtLevel=1 -Dfile.encoding=UTF-8";
 const CLASSPATH_FILE: &str = ".throwback-classpath";
 const SCOPES_FILE: &str = ".throwback-scopes";
 
@@ -87,10 +89,7 @@ impl Builder {
         let output = Command::new(&self.maven)
             .current_dir(folder)
             .env("JAVA_HOME", &self.jdk.home)
-            .env(
-                "MAVEN_OPTS",
-                format!("-XX:TieredStopAtLevel=1 {}", std::env::var("MAVEN_OPTS").unwrap_or_default()),
-            )
+            .env("MAVEN_OPTS", format!("{MAVEN_OPTS} {}", std::env::var("MAVEN_OPTS").unwrap_or_default()))
             .args(["--batch-mode", "--quiet", "-Dstyle.color=never", "-Dmdep.outputEncoding=UTF-8"])
             .arg(format!("-Dmdep.outputFile={CLASSPATH_FILE}"))
             .args(self.offline.then_some("--offline"))

@@ -66,7 +66,7 @@ final class Results {
         boolean wasCutShort = shouldStop();
         for (Result test : tests) {
             if (test.failure != null) {
-                send(test, statusOf(test.failure), describe(test.failure, test.name));
+                sendFailure(test);
             } else if (test.skip != null) {
                 send(test, "skipped", "skipped: " + test.skip);
             } else if (test.passedRuns > 0 && test.passedRuns == test.begunRuns) {
@@ -76,6 +76,14 @@ final class Results {
             }
         }
         Probe.send(channel);
+    }
+
+    private void sendFailure(Result test) {
+        try {
+            send(test, statusOf(test.failure), describe(test.failure, test.name));
+        } catch (RuntimeException fromItsOwnGetMessage) {
+            send(test, "failed", test.failure.getClass().getName());
+        }
     }
 
     private void send(Result test, String status, String message) {

@@ -4,6 +4,8 @@ import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.fail;
 
+import java.util.logging.Level;
+import java.util.logging.Logger;
 import org.junit.Ignore;
 import org.junit.Rule;
 import org.junit.Test;
@@ -72,6 +74,12 @@ public class StockTest extends AbstractStockTest {
     @Test
     public void isBroken() {
         assertEquals(9, stock(2).take(1));
+    }
+
+    @Test
+    public void passesOncePerJvm() {
+        assertEquals(null, Logger.getGlobal().getLevel());
+        Logger.getGlobal().setLevel(Level.INFO);
     }
 
     @Ignore
