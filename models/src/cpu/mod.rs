@@ -1,0 +1,154 @@
+//! The fused operations for x86-64. A row's result is the same bits in any batch, on any number of threads.
+
+mod attention;
+mod cache;
+pub(crate) mod ceilings;
+mod matmul;
+mod rows;
+mod simd;
+
+use self::attention::{Attention, TILE_VECTORS, Tile};
+use self::cache::Cache;
+use self::matmul::{Matrix, Multiplier};
+use self::rows::Rows;
+pub(crate) use self::simd::Isa;
+use self::simd::LANES;
+use crate::config::Config;
+use crate::decoder::Ops;
+use crate::files::RawMatrix;
+use crate::rope::Rope;
+use crate::{Batch, Kernels, PageId, Result, Token};
+
+pub(crate) struct Cpu {
+    isa: Isa,
+    config: Config,
+    multiplier: Multiplier,
+    tiles: Vec<Tile>,
+    cos: Vec<f32>,
+    sin: Vec<f32>,
+}
+
+impl Cpu {
+    /// Nothing if the kernels do not suit this CPU or this shape.
+    pub fn new(kernels: Kernels, config: &Config) -> Option<Self> {
+        let fits =
+            config.head_dim.is_multiple_of(TILE_VECTORS * LANES) && config.hidden.is_multiple_of(LANES);
+        let (multiplier, tiles, cos, sin) = Default::default();
+        Some(Self {
+            isa: Isa::new(kernels).filter(|_| fits)?,
+            config: config.clone(),
+            multiplier,
+            tiles,
+            cos,
+            sin,
+        })
+    }
+
+    fn group(&self) -> usize {
+        self.config.heads / self.config.kv_heads
+    }
+
+    fn rotate(&self, x: &mut Rows, scale: f32) {
+        let half = self.config.head_dim / 2;
+        x.for_each(|index, row| {
+            let (cos, sin) = (&self.cos[index * half..][..half], &self.sin[index * half..][..half]);
+            rows::rotate(self.isa, row, cos, sin, self.config.rope_pairing, scale);
+        });
+    }
+}
+
+impl Ops for Cpu {
+    type Matrix = Matrix;
+    type Vector = Vec<f32>;
+    type Rows = Rows;
+    type Cache = Cache;
+
+    fn matrix(&self, raw: RawMatrix) -> Result<Matrix> {
+        Ok(Matrix::new(&raw))
+    }
+
+    fn vector(&self, values: Vec<f32>) -> Result<Vec<f32>> {
+        Ok(values)
+    }
+
+    fn cache(&self, pages: usize) -> Result<Cache> {
+        Cache::new(&self.config, pages)
+    }
+
+    fn copy_page(&self, cache: &mut Cache, from: PageId, to: PageId) -> Result<()> {
+        cache.copy_page(from, to);
+        Ok(())
+    }
+
+    fn begin(&mut self, batch: &Batch, rope: &Rope) -> Result<()> {
+        self.cos.clone_from(&rope.cos);
+        self.sin.clone_from(&rope.sin);
+        attention::plan(batch, self.group(), &mut self.tiles);
+        Ok(())
+    }
+
+    fn embed(&self, table: &Matrix, tokens: &[Token], out: &mut Rows) -> Result<()> {
+        out.reshape(tokens.len(), self.config.hidden);
+        out.for_each(|index, row| table.dequantize_row(tokens[index] as usize, row));
+        Ok(())
+    }
+
+    fn rms_norm(&self, x: &Rows, weight: &Vec<f32>, out: &mut Rows) -> Result<()> {
+        out.reshape(x.count, x.width);
+        out.for_each(|index, row| {
+            rows::rms_norm(self.isa, x.row(index), weight, self.config.norm_epsilon, row)
+        });
+        Ok(())
+    }
+
+    fn project(&mut self, x: &Rows, targets: &mut [(&Matrix, &mut Rows)]) -> Result<()> {
+        self.multiplier.project(self.isa, x, targets);
+        Ok(())
+    }
+
+    fn add_bias(&self, x: &mut Rows, bias: &Vec<f32>) -> Result<()> {
+        x.for_each(|_, row| rows::add(self.isa, row, bias));
+        Ok(())
+    }
+
+    fn add(&self, x: &mut Rows, y: &Rows) -> Result<()> {
+        x.for_each(|index, row| rows::add(self.isa, row, y.row(index)));
+        Ok(())
+    }
+
+    fn gate(&self, gate: &mut Rows, up: &Rows) -> Result<()> {
+        gate.for_each(|index, row| rows::gate(self.isa, row, up.row(index)));
+        Ok(())
+    }
+
+    fn attend(
+        &self,
+        layer: usize,
+        batch: &Batch,
+        qkv: &mut [Rows; 3],
+        cache: &mut Cache,
+        out: &mut Rows,
+    ) -> Result<()> {
+        let [queries, keys, values] = qkv;
+        self.rotate(queries, self.config.attention_scale());
+        self.rotate(keys, 1.0);
+        for (row, &slot) in batch.slots.iter().enumerate() {
+            cache.write(self.isa, layer, slot, keys.row(row), values.row(row));
+        }
+        Attention { batch, cache, layer, group: self.group(), queries }.run(self.isa, &self.tiles, out);
+        Ok(())
+    }
+
+    fn keep_rows(&self, x: &mut Rows, rows: &[u32]) -> Result<()> {
+        let width = x.width;
+        for (to, from) in rows.iter().map(|&row| row as usize).enumerate() {
+            x.values_mut().copy_within(from * width..(from + 1) * width, to * width);
+        }
+        x.reshape(rows.len(), width);
+        Ok(())
+    }
+
+    fn to_host<'a>(&'a mut self, x: &'a Rows) -> Result<&'a [f32]> {
+        Ok(x.values())
+    }
+}
