@@ -4,4 +4,8 @@
 pub enum Error {
     #[error("{0}")]
     Setting(String),
+    #[error(transparent)]
+    Model(#[from] throwback_models::Error),
+    #[error("the model gave logits that are not numbers; its file is probably damaged, so download it again")]
+    BadLogits,
 }

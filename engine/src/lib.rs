@@ -1,11 +1,37 @@
 //! Prompts to samples.
+//!
+//! ```no_run
+//! use std::ops::ControlFlow;
+//! use throwback_engine::{Backend, Engine, Event, Message, Options, Prompt, Request};
+//!
+//! let mut engine = Engine::load("smollm2-360m", &Options::default())?;
+//! let prompt = Prompt::Chat(vec![Message::new("user", "Name a Java exception.")]);
+//! engine.generate(&mut [Request::new("first", prompt, 10)].into_iter(), &mut |event| {
+//!     if let Event::Sample(sample) = event {
+//!         println!("{}: {}", sample.index, sample.text);
+//!     }
+//!     ControlFlow::Continue(())
+//! })?;
+//! # Ok::<(), throwback_engine::Error>(())
+//! ```
 
+mod answer;
 mod backend;
+mod default_model;
+mod drafts;
 mod error;
+mod kv_tree;
+mod local;
+mod memory;
 mod metrics;
 mod request;
+mod sampler;
+mod scheduler;
 
 pub use backend::{Backend, Event, ModelInfo};
+pub use default_model::DefaultModel;
 pub use error::Error;
+pub use local::{Engine, Options};
 pub use metrics::Metrics;
 pub use request::{FinishReason, Message, Prompt, Request, Sample, Sampling};
+pub use throwback_models::{Device, Kernels, Progress};

@@ -1,0 +1,123 @@
+//! Copy drafts: guesses at the next tokens, taken from where the last ones appeared before.
+//!
+//! A draft changes only the speed, so it is free to follow measurements: how often a guess of its kind has
+//! been right, and what a row costs beside a step.
+
+use throwback_models::Token;
+
+/// Matches this long or longer count as one kind.
+const LONGEST_MATCH: usize = 12;
+const LONGEST_DRAFT: usize = 24;
+
+/// What followed the longest earlier appearance of a sequence's last tokens.
+#[derive(Default)]
+pub(crate) struct Guess {
+    pub tokens: Vec<Token>,
+    matched_len: usize,
+}
+
+impl Guess {
+    /// Of equal matches the last wins, so `sources` should end with the most relevant.
+    pub fn find<'a>(sequence: &[Token], sources: impl Iterator<Item = &'a [Token]>) -> Self {
+        let mut best: (usize, &[Token]) = (0, &[]);
+        for source in sources {
+            for end in (1..source.len()).filter(|&end| source.get(end - 1) == sequence.last()) {
+                let backwards = source[..end].iter().rev().zip(sequence.iter().rev());
+                let matched_len = backwards.take(4 * LONGEST_MATCH).take_while(|(a, b)| a == b).count();
+                if matched_len >= best.0 {
+                    best = (matched_len, &source[end..]);
+                }
+            }
+        }
+        Self { tokens: best.1.iter().take(LONGEST_DRAFT).copied().collect(), matched_len: best.0 }
+    }
+
+    fn kind(&self, index: usize) -> usize {
+        (self.matched_len + index).min(LONGEST_MATCH)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Drafter {
+    /// `(right, tried)` by the length of the match.
+    outcomes: [(f64, f64); LONGEST_MATCH + 1],
+    cost: StepCost,
+}
+
+impl Drafter {
+    /// How many tokens of the guess pay for their rows, in a step that already has `rows`.
+    pub fn worthwhile_len(&self, guess: &Guess, rows: usize) -> usize {
+        let Some((per_step, per_row)) = self.cost.fit() else { return 0 };
+        // A guessed row costs `per_row`; if it stands, it saves what an ordinary row costs in all.
+        let break_even = per_row / (per_row + per_step / rows as f64);
+        let mut chance = 1.0;
+        let pays = |&index: &usize| {
+            let (right, tried) = self.outcomes[guess.kind(index)];
+            chance *= (right + 1.0) / (tried + 2.0);
+            chance > break_even
+        };
+        (0..guess.tokens.len()).take_while(pays).count()
+    }
+
+    /// Guesses are scored whether or not they were drafted, so learning costs no rows.
+    pub fn record_guess(&mut self, guess: &Guess, index: usize, was_right: bool) {
+        let (right, tried) = &mut self.outcomes[guess.kind(index)];
+        *right += f64::from(was_right);
+        *tried += 1.0;
+    }
+
+    pub fn record_step(&mut self, rows: usize, seconds: f64) {
+        self.cost.record(rows as f64, seconds);
+    }
+}
+
+/// A least-squares line through the steps so far.
+#[derive(Default)]
+struct StepCost {
+    steps: f64,
+    rows: f64,
+    rows_squared: f64,
+    seconds: f64,
+    row_seconds: f64,
+}
+
+impl StepCost {
+    fn record(&mut self, rows: f64, seconds: f64) {
+        self.steps += 1.0;
+        self.rows += rows;
+        self.rows_squared += rows * rows;
+        self.seconds += seconds;
+        self.row_seconds += rows * seconds;
+    }
+
+    /// Seconds per step and per row, once steps of different sizes have been seen.
+    fn fit(&self) -> Option<(f64, f64)> {
+        let spread =
+            Some(self.steps * self.rows_squared - self.rows * self.rows).filter(|&spread| spread > 0.0)?;
+        let per_row = ((self.steps * self.row_seconds - self.rows * self.seconds) / spread).max(0.0);
+        Some((((self.seconds - per_row * self.rows) / self.steps).max(0.0), per_row))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_guess_follows_the_longest_match() {
+        let sequence = [1, 2, 3, 7, 9, 3, 8, 2, 3];
+        assert_eq!(Guess::find(&sequence, [&sequence[..]].into_iter()).tokens, [7, 9, 3, 8, 2, 3]);
+        assert_eq!(Guess::find(&sequence, [&[8, 2, 3, 5][..], &sequence].into_iter()).tokens, [5]);
+        assert!(Guess::find(&[1, 2], [&[1, 2][..]].into_iter()).tokens.is_empty());
+    }
+
+    #[test]
+    fn drafts_are_long_on_an_idle_device_and_absent_on_a_saturated_one() {
+        let guess = Guess { tokens: vec![0; LONGEST_DRAFT], matched_len: LONGEST_MATCH };
+        let mut drafter = Drafter::default();
+        (0..100).for_each(|trial| drafter.record_guess(&guess, 0, trial % 10 > 0));
+        assert_eq!(drafter.worthwhile_len(&guess, 1), 0, "nothing is known of the cost yet");
+        [1, 100].into_iter().for_each(|rows| drafter.record_step(rows, 0.020 + 0.003 * rows as f64));
+        assert_eq!([1, 10, 100].map(|rows| drafter.worthwhile_len(&guess, rows)), [17, 4, 0]);
+    }
+}

@@ -1,0 +1,227 @@
+//! From logits to a token, by a draw that depends only on its key.
+
+use throwback_models::Token;
+
+use crate::{Error, Request, Sampling};
+
+/// The source of one request's random numbers.
+pub(crate) struct Draws([u8; 32]);
+
+impl Draws {
+    pub fn new(request: &Request) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&request.sampling.seed.to_le_bytes()).update(&request.round.to_le_bytes());
+        Self(hasher.update(request.id.as_bytes()).finalize().into())
+    }
+
+    /// Uniform in `[0, 1)`. `position` counts from the start of the answer.
+    pub fn get(&self, sample: u32, position: usize) -> f64 {
+        let hash = blake3::keyed_hash(&self.0, &(u64::from(sample) << 32 | position as u64).to_le_bytes());
+        (u64::from_le_bytes(hash.as_bytes().as_chunks().0[0]) >> 11) as f64 / (1u64 << 53) as f64
+    }
+}
+
+impl Sampling {
+    /// Says which setting is out of range, if one is.
+    pub fn check(&self) -> Result<(), Error> {
+        let ranges = [
+            ("temperature", self.temperature, f64::MAX, "0 or more"),
+            ("top-p", self.top_p, 1.0, "from 0 to 1"),
+            ("min-p", self.min_p, 1.0, "from 0 to 1"),
+        ];
+        match ranges.into_iter().find(|(_, value, highest, _)| !(0.0..=*highest).contains(value)) {
+            Some((name, value, _, range)) => {
+                Err(Error::Setting(format!("{name} is {value}, and must be {range}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// What is left of one row of logits after the cuts. It is made once, and serves every sample on that row.
+#[derive(Default)]
+pub(crate) struct Distribution {
+    candidates: Vec<(f32, Token)>,
+    cumulative: Vec<f64>,
+}
+
+impl Distribution {
+    pub fn set(&mut self, logits: &[f32], sampling: &Sampling) -> Result<(), Error> {
+        // One pass without an early exit vectorizes.
+        if logits.iter().fold(false, |bad, logit| bad | !logit.is_finite()) {
+            return Err(Error::BadLogits);
+        }
+        let top_k = if sampling.temperature == 0.0 { 1 } else { sampling.top_k };
+        let is_cut = (1..logits.len()).contains(&top_k);
+        if is_cut {
+            self.keep_likeliest(logits, top_k);
+        } else {
+            self.candidates.clear();
+            self.candidates.extend(logits.iter().copied().zip(0..));
+        }
+
+        let highest = self.candidates.iter().fold(f32::MIN, |highest, &(logit, _)| highest.max(logit));
+        let weight =
+            |logit: f32, temperature: f64| ((f64::from(logit) - f64::from(highest)) / temperature).exp();
+        // Both cuts keep a prefix of the same order, so min-p can go first and leave less to sort.
+        let mut mass_left =
+            sampling.top_p * self.candidates.iter().map(|&(logit, _)| weight(logit, 1.0)).sum::<f64>();
+        self.candidates.retain(|&(logit, _)| weight(logit, 1.0) >= sampling.min_p);
+        if is_cut || sampling.top_p < 1.0 {
+            self.candidates.sort_unstable_by(likeliest_first);
+        }
+        if sampling.top_p < 1.0 {
+            let last = self.candidates.iter().position(|&(logit, _)| {
+                mass_left -= weight(logit, 1.0);
+                mass_left <= 0.0
+            });
+            self.candidates.truncate(last.map_or(usize::MAX, |last| last + 1));
+        }
+
+        let mut total = 0.0;
+        self.cumulative.clear();
+        self.cumulative.extend(self.candidates.iter().map(|&(logit, _)| {
+            total += weight(logit, sampling.temperature.max(f64::MIN_POSITIVE));
+            total
+        }));
+        Ok(())
+    }
+
+    /// Sorts no vocabulary: once a few candidates are in hand, nearly every chunk falls below the worst of them.
+    fn keep_likeliest(&mut self, logits: &[f32], count: usize) {
+        const CHUNK: usize = 32;
+        let shrink = |candidates: &mut Vec<(f32, Token)>| {
+            let floor = candidates.select_nth_unstable_by(count - 1, likeliest_first).1.0;
+            candidates.truncate(count);
+            floor
+        };
+        self.candidates.clear();
+        let mut floor = f32::NEG_INFINITY;
+        for (chunk, first) in logits.chunks(CHUNK).zip((0..).step_by(CHUNK)) {
+            if chunk.iter().fold(false, |any, &logit| any | (logit > floor)) {
+                self.candidates
+                    .extend(chunk.iter().copied().zip(first..).filter(|&(logit, _)| logit > floor));
+                if self.candidates.len() >= 2 * count {
+                    floor = shrink(&mut self.candidates);
+                }
+            }
+        }
+        shrink(&mut self.candidates);
+    }
+
+    pub fn pick(&self, draw: f64) -> Token {
+        let last = self.cumulative.len() - 1;
+        let target = draw * self.cumulative[last];
+        self.candidates[self.cumulative.partition_point(|&sum| sum <= target).min(last)].1
+    }
+}
+
+fn likeliest_first(a: &(f32, Token), b: &(f32, Token)) -> std::cmp::Ordering {
+    b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Prompt;
+
+    fn probabilities(logits: &[f32], sampling: &Sampling) -> Vec<f64> {
+        let mut distribution = Distribution::default();
+        distribution.set(logits, sampling).unwrap();
+        let mut probabilities = vec![0.0; logits.len()];
+        let mut before = 0.0;
+        for (&(_, token), &sum) in distribution.candidates.iter().zip(&distribution.cumulative) {
+            probabilities[token as usize] = (sum - before) / distribution.cumulative.last().unwrap();
+            before = sum;
+        }
+        probabilities
+    }
+
+    /// Each cut in turn, on the sorted vocabulary.
+    fn by_definition(logits: &[f32], sampling: &Sampling) -> Vec<f64> {
+        let softmax = |tokens: &[usize], temperature: f64| {
+            let weights: Vec<_> =
+                tokens.iter().map(|&token| (f64::from(logits[token]) / temperature).exp()).collect();
+            weights.iter().map(|weight| weight / weights.iter().sum::<f64>()).collect::<Vec<_>>()
+        };
+        let mut tokens: Vec<_> = (0..logits.len()).collect();
+        tokens.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));
+        tokens.truncate(if sampling.top_k == 0 { usize::MAX } else { sampling.top_k });
+        let shares = softmax(&tokens, 1.0);
+        let reached = (1..tokens.len()).find(|&len| shares[..len].iter().sum::<f64>() >= sampling.top_p);
+        tokens.truncate(reached.unwrap_or(usize::MAX));
+        tokens.truncate(shares.iter().filter(|&&share| share >= sampling.min_p * shares[0]).count());
+        let mut probabilities = vec![0.0; logits.len()];
+        for (&token, share) in tokens.iter().zip(softmax(&tokens, sampling.temperature)) {
+            probabilities[token] = share;
+        }
+        probabilities
+    }
+
+    #[test]
+    fn the_cuts_equal_their_definition_even_with_ties() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let logits: Vec<_> = (0..rng.usize(1..200)).map(|_| rng.u8(..40) as f32 * 0.31).collect();
+            let sampling = Sampling {
+                top_k: rng.choice([0, 1, 3, 40, 500]).unwrap(),
+                top_p: rng.choice([0.0, 0.537, 0.951, 1.0]).unwrap(),
+                min_p: rng.choice([0.0, 0.05, 1.0]).unwrap(),
+                temperature: rng.choice([0.3, 0.8, 2.0]).unwrap(),
+                seed: 0,
+            };
+            for (found, expected) in
+                probabilities(&logits, &sampling).iter().zip(by_definition(&logits, &sampling))
+            {
+                assert!((found - expected).abs() < 1e-9, "{sampling:?} on {logits:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn frequencies_match_the_probabilities() {
+        let (logits, sampling) = ([2.0, 0.5, 1.0, -9.0, 1.7], Sampling::default());
+        let mut distribution = Distribution::default();
+        distribution.set(&logits, &sampling).unwrap();
+        let draws = Draws::new(&Request::new("id", Prompt::Raw(String::new()), 1));
+        let (mut counts, total) = ([0.0; 5], 40_000);
+        for index in 0..total {
+            counts[distribution.pick(draws.get(index % 200, index as usize / 200)) as usize] += 1.0;
+        }
+        for (count, share) in counts.into_iter().zip(by_definition(&logits, &sampling)) {
+            let expected = share * f64::from(total);
+            assert!((count - expected).abs() <= 4.0 * (expected * (1.0 - share)).sqrt(), "{counts:?}");
+        }
+    }
+
+    #[test]
+    fn every_part_of_the_key_changes_the_draw() {
+        let draw = |id: &str, seed, round, sample, position| {
+            let mut request = Request::new(id, Prompt::Raw(String::new()), 1);
+            (request.sampling.seed, request.round) = (seed, round);
+            Draws::new(&request).get(sample, position).to_bits()
+        };
+        let draws = [
+            ("a", 0, 0, 0, 0),
+            ("b", 0, 0, 0, 0),
+            ("a", 1, 0, 0, 0),
+            ("a", 0, 1, 0, 0),
+            ("a", 0, 0, 1, 0),
+            ("a", 0, 0, 0, 1),
+        ]
+        .map(|(id, seed, round, sample, position)| draw(id, seed, round, sample, position));
+        assert_eq!(std::collections::HashSet::from(draws).len(), draws.len());
+    }
+
+    #[test]
+    fn temperature_zero_takes_the_likeliest_token() {
+        let greedy = Sampling { temperature: 0.0, ..Sampling::default() };
+        assert_eq!(probabilities(&[1.0, 3.0, 2.9], &greedy), [0.0, 1.0, 0.0]);
+    }
+
+    #[test]
+    fn a_nan_logit_is_an_error() {
+        let result = Distribution::default().set(&[1.0, f32::NAN], &Sampling::default());
+        assert!(matches!(result, Err(Error::BadLogits)));
+    }
+}

@@ -1,0 +1,97 @@
+//! A request at work, and the groups of its samples that agree so far.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use throwback_models::{Batch, Token};
+
+use crate::Request;
+use crate::answer::Answer;
+use crate::drafts::Guess;
+use crate::kv_tree::Path;
+use crate::sampler::Draws;
+
+pub(super) struct Job {
+    pub request: Request,
+    pub draws: Draws,
+    pub prompt_len: usize,
+    /// Finished answers, as a source of drafts.
+    pub finished: RefCell<Vec<Vec<Token>>>,
+}
+
+impl Job {
+    pub fn new(request: Request, prompt_len: usize) -> Rc<Self> {
+        Rc::new(Self { draws: Draws::new(&request), request, prompt_len, finished: RefCell::default() })
+    }
+}
+
+/// The samples of one request that have drawn the same tokens. They are one sequence to the model.
+pub(super) struct Branch {
+    pub job: Rc<Job>,
+    pub samples: Vec<u32>,
+    /// The prompt, then the tokens drawn.
+    pub tokens: Vec<Token>,
+    pub answer: Answer,
+    /// Empty before the first step, and after a preemption.
+    pub path: Path,
+    pub has_started: bool,
+    /// How many of `tokens` the current step computes.
+    pub step_len: usize,
+    pub guess: Guess,
+    /// How many tokens of `guess` the current step computes.
+    pub draft_len: usize,
+}
+
+impl Branch {
+    pub fn new(job: Rc<Job>, prompt: Vec<Token>) -> Self {
+        Self {
+            samples: job.request.samples.clone(),
+            job,
+            tokens: prompt,
+            answer: Answer::default(),
+            path: Path::default(),
+            has_started: false,
+            step_len: 0,
+            guess: Guess::default(),
+            draft_len: 0,
+        }
+    }
+
+    /// The same tokens for some of the samples, as yet without pages.
+    pub fn split_off(&self, samples: Vec<u32>) -> Self {
+        Self {
+            samples,
+            answer: self.answer.clone(),
+            has_started: true,
+            ..Self::new(self.job.clone(), self.tokens.clone())
+        }
+    }
+
+    pub fn drawn(&self) -> &[Token] {
+        &self.tokens[self.job.prompt_len..]
+    }
+
+    pub fn tokens_left(&self) -> usize {
+        self.job.request.max_tokens - self.drawn().len()
+    }
+
+    pub fn uncached_len(&self) -> usize {
+        self.tokens.len() - self.path.cached_len()
+    }
+
+    pub fn reaches_logits(&self) -> bool {
+        self.step_len == self.uncached_len()
+    }
+
+    pub fn logit_count(&self) -> usize {
+        if self.reaches_logits() { 1 + self.draft_len } else { 0 }
+    }
+
+    pub fn add_to(&mut self, batch: &mut Batch) {
+        let (len, cached_len, logit_count) = (self.tokens.len(), self.path.cached_len(), self.logit_count());
+        self.tokens.extend(&self.guess.tokens[..self.draft_len]);
+        let rows = &self.tokens[cached_len..][..self.step_len + self.draft_len];
+        batch.push(rows, cached_len, self.path.pages(), logit_count);
+        self.tokens.truncate(len);
+    }
+}

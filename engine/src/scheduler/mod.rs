@@ -1,0 +1,146 @@
+//! Continuous batching of merged samples. A step is schedule, forward, commit; no tensor appears here.
+
+mod branch;
+mod commit;
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+
+use throwback_models::{Batch, Token};
+
+use self::branch::{Branch, Job};
+use crate::answer::Vocabulary;
+use crate::drafts::{Drafter, Guess};
+use crate::kv_tree::KvTree;
+use crate::sampler::Distribution;
+use crate::{Metrics, Request};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Policy {
+    /// The most rows in a step.
+    pub step_rows: usize,
+    /// With this many rows decoding the device is busy, and another prompt would only take memory.
+    pub busy_rows: usize,
+    pub merge: bool,
+    pub draft: bool,
+}
+
+pub(crate) struct Scheduler<'a> {
+    policy: Policy,
+    vocabulary: Vocabulary<'a>,
+    tree: &'a mut KvTree,
+    drafter: &'a mut Drafter,
+    /// Oldest first, siblings together. An older branch may take the pages of a younger one, never the reverse.
+    branches: Vec<Branch>,
+    /// The branches before this index are in the current step.
+    scheduled: usize,
+    distribution: Distribution,
+    pub metrics: Metrics,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(
+        policy: Policy,
+        vocabulary: Vocabulary<'a>,
+        tree: &'a mut KvTree,
+        drafter: &'a mut Drafter,
+    ) -> Self {
+        let (branches, scheduled, distribution, metrics) = Default::default();
+        Self { policy, vocabulary, tree, drafter, branches, scheduled, distribution, metrics }
+    }
+
+    /// Fills `batch`, taking new work from `admit` while there is room. An empty batch means that all is done.
+    ///
+    /// Each prompt must have a token, and must fit the pool together with its `max_tokens`.
+    pub fn schedule(&mut self, batch: &mut Batch, mut admit: impl FnMut() -> Option<(Request, Vec<Token>)>) {
+        batch.clear();
+        self.scheduled = 0;
+        let mut rows = 0;
+        while rows < self.policy.step_rows {
+            if self.scheduled == self.branches.len() {
+                let Some((request, prompt)) = self.wants_prompt().then(&mut admit).flatten() else { break };
+                self.metrics.prompts += 1;
+                self.metrics.prompt_tokens += prompt.len();
+                self.branches.push(Branch::new(Job::new(request, prompt.len()), prompt));
+            }
+            if !self.find_room(batch) {
+                break;
+            }
+            let branch = &mut self.branches[self.scheduled];
+            branch.step_len = branch.uncached_len().min(self.policy.step_rows - rows);
+            rows += branch.step_len;
+            self.scheduled += 1;
+        }
+        if self.policy.draft {
+            self.add_drafts(rows, batch);
+        }
+        self.branches[..self.scheduled].iter_mut().for_each(|branch| branch.add_to(batch));
+    }
+
+    fn wants_prompt(&self) -> bool {
+        // Samples count too, since one row now can be a row for each of them later.
+        let samples: usize = self.branches.iter().map(|branch| branch.samples.len()).sum();
+        self.branches.len() < self.policy.busy_rows && samples < 2 * self.policy.busy_rows
+    }
+
+    /// Reserves pages for the next branch, preempting younger ones as needed.
+    fn find_room(&mut self, batch: &mut Batch) -> bool {
+        let (branch, younger) = self.branches[self.scheduled..].split_first_mut().expect("a branch is next");
+        let is_starting = branch.path.pages().is_empty();
+        if is_starting {
+            // The last token is always computed, for its logits.
+            branch.path = self.tree.find(&branch.tokens[..branch.tokens.len() - 1]);
+        }
+        while !self.tree.reserve(&mut branch.path, branch.tokens.len(), |from, to| batch.copy_page(from, to))
+        {
+            let Some(victim) = younger.iter_mut().rfind(|victim| !victim.path.pages().is_empty()) else {
+                if is_starting {
+                    self.tree.release(std::mem::take(&mut branch.path));
+                }
+                return false;
+            };
+            self.tree.release(std::mem::take(&mut victim.path));
+            self.metrics.preemptions += 1;
+        }
+        if is_starting && !branch.has_started {
+            self.metrics.rows_saved_by_reuse += branch.path.cached_len();
+        }
+        branch.has_started = true;
+        true
+    }
+
+    fn add_drafts(&mut self, rows: usize, batch: &mut Batch) {
+        let mut spare_rows = self.policy.step_rows - rows;
+        for index in 0..self.scheduled {
+            let branch = &self.branches[index];
+            if !branch.reaches_logits() {
+                continue;
+            }
+            let finished = branch.job.finished.borrow();
+            let siblings =
+                self.branches.iter().filter(|other| Rc::ptr_eq(&other.job, &branch.job)).map(Branch::drawn);
+            let sources =
+                finished.iter().map(Vec::as_slice).chain(siblings).chain([branch.tokens.as_slice()]);
+            let guess = Guess::find(&branch.tokens, sources);
+            drop(finished);
+
+            let branch = &mut self.branches[index];
+            let len = self.drafter.worthwhile_len(&guess, rows).min(spare_rows).min(branch.tokens_left() - 1);
+            branch.guess = guess;
+            if self
+                .tree
+                .reserve(&mut branch.path, branch.tokens.len() + len, |from, to| batch.copy_page(from, to))
+            {
+                branch.draft_len = len;
+                spare_rows -= len;
+            }
+        }
+    }
+}
+
+impl Drop for Scheduler<'_> {
+    fn drop(&mut self) {
+        self.branches.drain(..).for_each(|branch| self.tree.release(branch.path));
+    }
+}

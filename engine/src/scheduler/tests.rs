@@ -1,0 +1,152 @@
+//! The scheduler against a scripted model, whose logits depend on every token that its pages hold.
+
+use std::collections::BTreeMap;
+
+use throwback_models::PAGE_TOKENS;
+
+use super::*;
+use crate::answer::Answer;
+use crate::sampler::Draws;
+use crate::{FinishReason, Prompt, Sample};
+
+const END: Token = 0;
+const SPELLINGS: [&str; 5] = ["", "a", "b", "cd", "e"];
+
+type Work = Vec<(Request, Vec<Token>)>;
+type Samples = BTreeMap<(String, u32), Sample>;
+
+/// Mostly repeats the token from five places back, so that drafts often stand. The last logit is padding.
+fn scripted_logits(sequence: &[Token]) -> Vec<f32> {
+    let seed =
+        sequence.iter().fold(0u64, |hash, &token| hash.wrapping_mul(31).wrapping_add(u64::from(token) + 1));
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut logits: Vec<_> = SPELLINGS.iter().map(|_| rng.f32() * 2.0).collect();
+    logits[END as usize] -= 1.0;
+    logits[sequence[sequence.len().saturating_sub(5)] as usize] += 3.0;
+    logits.push(100.0);
+    logits
+}
+
+fn with_vocabulary<T>(run: impl FnOnce(Vocabulary) -> T) -> T {
+    run(Vocabulary { bytes: &SPELLINGS.map(|spelling| spelling.as_bytes().into()), end_tokens: &[END] })
+}
+
+/// One sample and one token at a time, with no cache.
+fn one_by_one(work: &Work) -> Samples {
+    let mut samples = Samples::new();
+    for (request, prompt) in work {
+        for &index in &request.samples {
+            let (mut tokens, mut answer, mut end) = (prompt.clone(), Answer::default(), None);
+            while end.is_none() && tokens.len() < prompt.len() + request.max_tokens {
+                let mut distribution = Distribution::default();
+                distribution.set(&scripted_logits(&tokens)[..SPELLINGS.len()], &request.sampling).unwrap();
+                let token = distribution.pick(Draws::new(request).get(index, tokens.len() - prompt.len()));
+                end = with_vocabulary(|vocabulary| answer.push(token, vocabulary, &request.stop));
+                tokens.push(token);
+            }
+            let (reason, len) = (end.unwrap_or(FinishReason::Length), tokens.len() - prompt.len());
+            samples.insert(
+                (request.id.clone(), index),
+                Sample::new(request.id.clone(), index, answer.text(), reason, len),
+            );
+        }
+    }
+    samples
+}
+
+fn run(work: &Work, policy: Policy, pages: usize) -> (Samples, Metrics) {
+    let (mut tree, mut drafter) = (KvTree::new(pages, 4), Drafter::default());
+    let (mut pool, mut batch, mut finished) = (vec![END; pages * PAGE_TOKENS], Batch::default(), Vec::new());
+    let mut work = work.iter().cloned();
+    let metrics = with_vocabulary(|vocabulary| {
+        let mut scheduler = Scheduler::new(policy, vocabulary, &mut tree, &mut drafter);
+        loop {
+            scheduler.schedule(&mut batch, || work.next());
+            if batch.rows() == 0 {
+                return scheduler.metrics.clone();
+            }
+            assert!(batch.rows() <= policy.step_rows);
+            let logits: Vec<_> =
+                batch.replay(&mut pool).iter().map(|sequence| scripted_logits(sequence)).collect();
+            let seconds = 30.0 + batch.rows() as f64;
+            scheduler.commit(logits.iter().map(Vec::as_slice), seconds, &mut finished).unwrap();
+        }
+    });
+    assert!(tree.is_unheld());
+    assert_eq!(metrics.samples, finished.len());
+    (finished.into_iter().map(|sample| ((sample.id.clone(), sample.index), sample)).collect(), metrics)
+}
+
+fn request(id: impl ToString, n: u32, max_tokens: usize) -> Request {
+    Request { max_tokens, ..Request::new(id.to_string(), Prompt::Raw(String::new()), n) }
+}
+
+const ROOMY: Policy = Policy { step_rows: 64, busy_rows: 16, merge: true, draft: false };
+
+#[test]
+fn samples_do_not_depend_on_merging_drafts_order_or_pool_size() {
+    let mut reached = [0; 4];
+    for seed in 0..60 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let shared: Vec<_> = (0..40).map(|_| rng.u32(1..5)).collect();
+        let mut work: Work = (0..rng.usize(1..8))
+            .map(|id| {
+                let mut prompt = shared[..rng.usize(1..=40)].to_vec();
+                prompt.extend((0..rng.usize(..20)).map(|_| rng.u32(1..5)));
+                let mut request = request(id, rng.u32(1..12), rng.usize(1..=52));
+                request.stop = if rng.bool() { vec!["dab".into()] } else { Vec::new() };
+                (request, prompt)
+            })
+            .collect();
+        let expected = one_by_one(&work);
+        rng.shuffle(&mut work);
+        let policy = Policy {
+            step_rows: rng.usize(1..70),
+            busy_rows: rng.usize(1..30),
+            merge: rng.bool(),
+            draft: rng.bool(),
+        };
+        let (samples, metrics) = run(&work, policy, rng.choice([8, 9, 14, 200]).unwrap());
+        assert_eq!(samples, expected, "seed {seed}");
+
+        let counts = [
+            metrics.rows_saved_by_merging,
+            metrics.rows_saved_by_reuse,
+            metrics.accepted_draft_tokens,
+            metrics.preemptions,
+        ];
+        reached.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+    }
+    assert!(reached.iter().all(|&total| total > 20), "the test must reach each mechanism: {reached:?}");
+}
+
+#[test]
+fn samples_that_agree_cost_one_row_and_the_counts_add_up() {
+    let mut greedy = request("greedy", 10, 30);
+    greedy.sampling.temperature = 0.0;
+    let (_, metrics) = run(&vec![(greedy, vec![1; 20])], ROOMY, 100);
+    assert_eq!((metrics.prefill_rows, metrics.decode_rows, metrics.rows_saved_by_merging), (20, 29, 9 * 29));
+
+    let (_, metrics) =
+        run(&vec![(request("free", 10, 30), vec![1; 20])], Policy { draft: true, ..ROOMY }, 100);
+    let useful_rows = metrics.decode_rows - metrics.drafted_tokens + metrics.accepted_draft_tokens;
+    assert_eq!(useful_rows + metrics.rows_saved_by_merging, metrics.output_tokens - metrics.samples);
+}
+
+#[test]
+fn a_later_prompt_reuses_the_pages_of_an_earlier_one() {
+    let prompt = |last| [vec![1; 40], vec![last]].concat();
+    let work = vec![(request(1, 1, 1), prompt(2)), (request(2, 1, 1), prompt(3))];
+    let (_, metrics) = run(&work, Policy { busy_rows: 1, ..ROOMY }, 100);
+    assert_eq!((metrics.rows_saved_by_reuse, metrics.prefill_rows), (32, 41 + 9));
+}
+
+#[test]
+fn a_subset_of_samples_is_drawn_again_unchanged() {
+    let (all, _) = run(&vec![(request("id", 8, 30), vec![1, 2, 3])], ROOMY, 100);
+    let (some, _) =
+        run(&vec![(Request { samples: vec![6, 2], ..request("id", 0, 30) }, vec![1, 2, 3])], ROOMY, 100);
+    assert_eq!(some.keys().map(|(_, index)| *index).collect::<Vec<_>>(), [2, 6]);
+    assert!(some.iter().all(|(key, sample)| all[key] == *sample));
+    assert!(all.values().any(|sample| sample.text != all[&("id".into(), 0)].text), "samples must differ");
+}
