@@ -22,10 +22,20 @@ enum Command {
     Mine(commands::mine::Args),
     /// Sample and verify every task; the same command resumes
     Eval(commands::eval::Args),
+    /// Write the prompt of each task, for `sample` or another engine
+    Prompts(commands::prompts::Args),
+    /// Draw n samples of any prompts; the same command resumes
+    Sample(commands::sample::Args),
     /// Judge samples from any source
     Verify(commands::verify::Args),
     /// Print the scores of runs
     Report(commands::report::Args),
+    /// Print a file's token ids as a JSON array
+    Tokenize(commands::tokenize::Args),
+    /// Download and quantize a model, and print the path of its GGUF file
+    Pull(commands::pull::Args),
+    /// Measure a model's prefill and decode speed against this machine's ceilings
+    Bench(commands::bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +43,11 @@ fn main() -> ExitCode {
         Command::Retrofit(args) => commands::retrofit::run(args),
         Command::Mine(args) => commands::mine::run(args),
         Command::Eval(args) => commands::eval::run(args),
+        Command::Prompts(args) => commands::prompts::run(args),
+        Command::Sample(args) => commands::sample::run(args),
+        Command::Tokenize(args) => commands::tokenize::run(args),
+        Command::Pull(args) => commands::pull::run(args),
+        Command::Bench(args) => commands::bench::run(args),
         Command::Verify(args) => commands::verify::run(args),
         Command::Report(args) => commands::report::run(args),
     };

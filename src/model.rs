@@ -1,15 +1,91 @@
 //! From `--model` to a source of samples.
 
-use throwback_engine::Backend;
+use std::num::NonZeroU16;
+use std::sync::Arc;
+
+use throwback_engine::{Backend, DefaultModel, Device, Engine, Kernels, Options, Progress};
+
+use crate::progress::Display;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Engine")]
+pub struct DeviceFlags {
+    /// auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    /// Threads for the model [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroU16>,
+    /// portable, avx2, avx512 or avx512-vnni [default: the fastest that the CPU has]
+    #[arg(long, value_name = "NAME")]
+    kernels: Option<Kernels>,
+}
+
+impl DeviceFlags {
+    pub fn options(&self, offline: bool) -> Options {
+        let mut options = Options::default();
+        options.device = self.device;
+        options.threads = self.threads.map(|threads| threads.get().into());
+        options.kernels = self.kernels;
+        options.offline = offline;
+        options.progress = progress();
+        options
+    }
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engine")]
 pub struct EngineFlags {
-    /// Threads for the model [default: all cores]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<usize>,
+    #[command(flatten)]
+    device: DeviceFlags,
+    /// A limit for the weights and the KV cache together, such as 12GiB [default: a cache of 16,384 tokens]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    memory: Option<u64>,
+    /// Compute samples apart even while they agree; the samples stay the same
+    #[arg(long)]
+    no_merge: bool,
+    /// Draft no tokens; the samples stay the same
+    #[arg(long)]
+    no_draft: bool,
 }
 
-pub fn load(_model: Option<&str>, _flags: &EngineFlags) -> anyhow::Result<Box<dyn Backend>> {
-    anyhow::bail!("this build has no engine, so it cannot load a model")
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map_err(|_| "give a size such as 800MiB or 12GiB")
+}
+
+pub fn load(model: Option<&str>, flags: &EngineFlags, offline: bool) -> anyhow::Result<Box<dyn Backend>> {
+    let mut options = flags.device.options(offline);
+    options.memory = flags.memory;
+    options.merge = !flags.no_merge;
+    options.draft = !flags.no_draft;
+    let engine = Engine::load(or_default(model, &options)?, &options)?;
+    let model = engine.model();
+    eprintln!("Loaded {} on {}", model.name, model.device);
+    Ok(Box::new(engine))
+}
+
+pub fn or_default<'a>(model: Option<&'a str>, options: &Options) -> anyhow::Result<&'a str> {
+    if let Some(name) = model {
+        return Ok(name);
+    }
+    let DefaultModel { name, download_gigabytes, weight_gigabytes, .. } = DefaultModel::choose(options)?;
+    eprintln!(
+        "No --model is given, so using {name}, which suits this machine: {download_gigabytes:.1} GB to \
+         download once, {weight_gigabytes:.1} GB in memory"
+    );
+    Ok(name)
+}
+
+/// Shows downloading and quantizing.
+pub fn progress() -> Progress {
+    let display = Display::new();
+    Arc::new(move |what, done, total| {
+        let (done, total) = ((done >> 20) as usize, (total >> 20) as usize);
+        if total > 0 {
+            display.count(done, total, format!("MiB, {what}"));
+        }
+    })
 }

@@ -48,6 +48,7 @@ impl Display {
             Progress::Samples { drawn, judged, total } => {
                 self.count(judged, total, format!("judged, {drawn} drawn"))
             }
+            Progress::Drawn { drawn, total } => self.count(drawn, total, "drawn"),
             _ => {}
         }
     }

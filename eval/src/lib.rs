@@ -5,6 +5,7 @@ mod files;
 pub mod jsonl;
 mod kind;
 mod progress;
+mod prompt_file;
 pub mod records;
 pub mod report;
 mod run;
@@ -14,5 +15,6 @@ pub mod throws;
 
 pub use error::Error;
 pub use progress::{OnProgress, Progress};
+pub use prompt_file::{PromptFile, Sampled, write_prompts};
 pub use run::{Evaluation, verify};
 pub use settings::Settings;

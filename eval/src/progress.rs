@@ -6,6 +6,8 @@ pub enum Progress {
     Note(String),
     /// Of `total` samples, so many are drawn and so many have a verdict.
     Samples { drawn: usize, judged: usize, total: usize },
+    /// The same, where nothing is judged.
+    Drawn { drawn: usize, total: usize },
 }
 
 pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);

@@ -36,10 +36,16 @@ impl Settings {
         prompt: Prompt,
         samples: Vec<u32>,
     ) -> Request {
-        let mut request = Request::new(K::id(task), prompt, 0);
+        let mut request = self.request_for(K::id(task), prompt, kind.max_tokens(task));
         request.samples = samples;
+        request
+    }
+
+    /// `max_tokens` is the cap to use unless the settings have their own.
+    pub(crate) fn request_for(&self, id: &str, prompt: Prompt, max_tokens: usize) -> Request {
+        let mut request = Request::new(id, prompt, self.n);
         request.sampling = self.sampling;
-        request.max_tokens = self.max_tokens.unwrap_or_else(|| kind.max_tokens(task));
+        request.max_tokens = self.max_tokens.unwrap_or(max_tokens);
         request.stop.clone_from(&self.stop);
         request
     }

@@ -36,7 +36,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Evaluation::prepare(&args.tasks, &args.output, &args.prompt, &settings, &options, &progress)?;
     let default = args.model.is_empty().then_some(None);
     for name in args.model.iter().map(|name| Some(name.as_str())).chain(default) {
-        evaluation.run(&mut *model::load(name, &args.engine)?, &progress)?;
+        evaluation.run(&mut *model::load(name, &args.engine, args.verifier.offline)?, &progress)?;
     }
     drop(display);
     super::report::conclude(&args.output)

@@ -1,9 +1,14 @@
 //! One module for each command. An `Err` from its `run` is bad usage or input, and exits with 2.
 
+pub mod bench;
 pub mod eval;
 pub mod mine;
+pub mod prompts;
+pub mod pull;
 pub mod report;
 pub mod retrofit;
+pub mod sample;
+pub mod tokenize;
 pub mod verify;
 
 use std::io::{ErrorKind, Write};

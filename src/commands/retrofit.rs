@@ -65,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         display.note(format!("Nothing to do: no exception test of `{}` fails.", args.method));
         return Ok(ExitCode::SUCCESS);
     };
-    let mut backend = model::load(args.model.as_deref(), &args.engine)?;
+    let mut backend = model::load(args.model.as_deref(), &args.engine, args.verifier.offline)?;
     let attempt = retrofit.solve(&mut *backend, &args.sampling.settings(), args.batches, &progress)?;
     drop(display);
 

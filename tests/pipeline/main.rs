@@ -1,7 +1,8 @@
-//! `eval`, `verify`, `report` and `retrofit` on the example project, with a real JDK, Maven and JUnit.
+//! The commands on the example project, with a real JDK, Maven and JUnit.
 
 mod commands;
 mod evaluation;
 mod fixture;
+mod real_model;
 mod report;
 mod retrofit;

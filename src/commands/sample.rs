@@ -1,0 +1,50 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use throwback_eval::PromptFile;
+
+use crate::flags::SamplingFlags;
+use crate::model::{self, EngineFlags};
+use crate::progress::Display;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// JSON lines, each with `id`, and `messages` or `prompt`
+    prompts: PathBuf,
+    /// The file of samples; those in it that would be drawn again are kept, and the rest replaced
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// A GGUF file, a folder, a hub id or a short name
+    #[arg(long)]
+    model: Option<String>,
+    /// Download nothing
+    #[arg(long)]
+    offline: bool,
+    /// Save the counts, times and peak memory here, as JSON
+    #[arg(long, value_name = "FILE")]
+    metrics: Option<PathBuf>,
+    #[command(flatten)]
+    sampling: SamplingFlags,
+    #[command(flatten)]
+    engine: EngineFlags,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let display = Display::new();
+    let progress = |progress| display.show(progress);
+    let prompts = PromptFile::read(&args.prompts, &args.output, &args.sampling.settings(), &progress)?;
+    let sampled =
+        prompts.sample(&mut *model::load(args.model.as_deref(), &args.engine, args.offline)?, &progress)?;
+    drop(display);
+
+    eprintln!("{}", sampled.metrics);
+    if sampled.skipped > 0 {
+        eprintln!("Prompts skipped for the errors above: {}", sampled.skipped);
+    }
+    if let Some(path) = &args.metrics {
+        let json = serde_json::to_string_pretty(&sampled.metrics)? + "\n";
+        std::fs::write(path, json).with_context(|| path.display().to_string())?;
+    }
+    Ok(super::exit_code(sampled.skipped == 0))
+}

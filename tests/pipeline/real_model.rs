@@ -1,0 +1,110 @@
+//! The real binary with a real model, which the first of these tests downloads.
+
+use std::fs;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+use throwback_engine::Kernels;
+
+use crate::fixture::*;
+
+/// The GGUF file.
+static MODEL: LazyLock<String> = LazyLock::new(|| {
+    let (code, stdout, stderr) = Workspace::example().throwback(&["pull", "--model", "smollm2-135m"]);
+    assert_eq!(code, 0, "{stderr}");
+    stdout.trim_end().to_owned()
+});
+
+fn copy_request(id: &str, method: &str) -> String {
+    let content = format!("Repeat this Java method, and add a comment:\n```java\n{method}\n```");
+    json!({"id": id, "messages": [{"role": "user", "content": content}]}).to_string()
+}
+
+/// Gives the exit code, stderr, the samples and the metrics.
+fn sample(lines: &[&str], flags: &[&str]) -> (i32, String, Vec<Value>, Value) {
+    let workspace = Workspace::example();
+    fs::write(workspace.path("prompts.jsonl"), lines.join("\n")).unwrap();
+    let command =
+        ["sample", "prompts.jsonl", "-o", "out.jsonl", "--metrics", "metrics.json", "--model", &MODEL];
+    let (code, _, stderr) = workspace.throwback(&[&command, flags].concat());
+    assert!(code < 2, "{stderr}");
+    let metrics = serde_json::from_slice(&fs::read(workspace.path("metrics.json")).unwrap()).unwrap();
+    (code, stderr, workspace.records("out.jsonl"), metrics)
+}
+
+#[test]
+fn samples_are_the_same_bytes_however_they_are_computed() {
+    if Kernels::available() == [Kernels::Portable] {
+        return; // Only our own kernels promise this.
+    }
+    let first =
+        copy_request("first", "int larger(int left, int right) {\n    return Math.max(left, right);\n}");
+    let second = copy_request("second", "String greet(String name) {\n    return \"Hello, \" + name;\n}");
+    let run = |lines: &[&str], flags: &[&str]| {
+        let (_, _, mut samples, metrics) =
+            sample(lines, &[&["-n", "4", "--max-tokens", "40"], flags].concat());
+        samples.sort_by_key(|sample| (sample["id"].to_string(), sample["sample"].as_u64()));
+        (samples, metrics)
+    };
+    let (expected, plain) = run(&[&first, &second], &["--no-merge", "--no-draft", "--threads", "1"]);
+    assert!(expected.len() == 8 && expected[..4].iter().any(|other| other["text"] != expected[0]["text"]));
+    assert_eq!((&plain["rows_saved_by_merging"], &plain["drafted_tokens"]), (&json!(0), &json!(0)));
+
+    let (samples, metrics) = run(&[&second, &first], &["--threads", "3"]);
+    assert_eq!(samples, expected);
+    assert_ne!(metrics["rows_saved_by_merging"], 0);
+    assert_eq!(run(&[&first, &second], &["--kernels", "avx2", "--memory", "320MiB"]).0, expected);
+    assert_ne!(run(&[&first, &second], &["--seed", "1"]).0, expected);
+}
+
+#[test]
+fn one_bad_prompt_does_not_stop_the_others() {
+    let too_long = json!({"id": "long", "prompt": "1 ".repeat(5000)}).to_string();
+    let lines = [r#"{"id": "a", "prompt": "1, 2, 3,"}"#, r#"{"id": "b", "pro"#, &too_long, r#"{"id": "c"}"#];
+    let (code, stderr, samples, _) = sample(&lines, &["-n", "2", "--max-tokens", "3", "--temperature", "0"]);
+    assert_eq!(code, 1);
+    for problem in
+        ["prompts.jsonl:2: ", "prompts.jsonl:3: the prompt has 10000 tokens", "prompts.jsonl:4: give either"]
+    {
+        assert!(stderr.contains(problem), "{stderr}");
+    }
+    let written: Vec<_> =
+        samples.iter().map(|it| json!([it["id"], it["text"], it["finish_reason"]])).collect();
+    assert_eq!(written, vec![json!(["a", " 4,", "length"]); 2]);
+}
+
+#[test]
+fn a_rerun_draws_only_what_a_kill_or_a_higher_n_left_missing() {
+    let workspace = Workspace::example();
+    fs::write(workspace.path("prompts.jsonl"), r#"{"id": "a", "prompt": "Once upon a time"}"#).unwrap();
+    let run = |n| {
+        let command =
+            ["sample", "prompts.jsonl", "-o", "out.jsonl", "--max-tokens", "8", "-n", n, "--model", &MODEL];
+        (workspace.throwback(&command).2, fs::read_to_string(workspace.path("out.jsonl")).unwrap())
+    };
+    let (_, whole) = run("3");
+    fs::write(workspace.path("out.jsonl"), &whole[..whole.len() - 10]).unwrap();
+    let (stderr, more) = run("4");
+    assert!(stderr.contains("2 samples of 1 prompt"), "{stderr}");
+    assert!(more.starts_with(&whole) && more.lines().count() == 4, "{more}");
+}
+
+#[test]
+fn too_little_memory_is_refused_with_the_figures() {
+    let workspace = Workspace::example();
+    fs::write(workspace.path("prompts.jsonl"), r#"{"id": "a", "prompt": "x"}"#).unwrap();
+    let command = ["sample", "prompts.jsonl", "-o", "out.jsonl", "--memory", "100MiB", "--model", &MODEL];
+    workspace.assert_refused(&command, "and the limit is 100; raise `--memory`");
+}
+
+#[test]
+fn eval_samples_judges_and_resumes() {
+    let workspace = Workspace::mined();
+    let command = ["eval", "tasks.jsonl", "-o", "run", "-n", "3", "--max-tokens", "80", "--model", &MODEL];
+    let (code, report, stderr) = workspace.throwback(&command);
+    assert!(code == 0 && report.contains("2 tasks, 6 samples"), "{report}{stderr}");
+    let verdicts = workspace.records("run/verdicts.jsonl");
+    assert!(verdicts.len() == 6 && verdicts.iter().all(|verdict| verdict["outcome"] != "harness_error"));
+    assert_eq!(workspace.throwback(&command).1, report);
+    assert_eq!(workspace.records("run/verdicts.jsonl"), verdicts);
+}
