@@ -61,7 +61,8 @@ impl Scheduler<'_> {
                 let end = child.answer.push(token, self.vocabulary, &child.job.request.stop);
                 child.tokens.push(token);
                 let end = end.or((child.tokens_left() == 0).then_some(FinishReason::Length));
-                if end.is_none() && Some(token) == guessed && index + 1 < rows.len() {
+                // Without merging several children can draw the drafted token, and one alone may follow it.
+                if end.is_none() && Some(token) == guessed && index + 1 < rows.len() && on_draft.is_none() {
                     on_draft = Some(child);
                     continue;
                 }

@@ -72,6 +72,7 @@ impl<'a> Scheduler<'a> {
             rows += branch.step_len;
             self.scheduled += 1;
         }
+        assert!(rows > 0 || self.branches.is_empty(), "the oldest branch always finds room");
         if self.policy.draft {
             self.add_drafts(rows, batch);
         }

@@ -86,7 +86,7 @@ const ROOMY: Policy = Policy { step_rows: 64, busy_rows: 16, merge: true, draft:
 #[test]
 fn samples_do_not_depend_on_merging_drafts_order_or_pool_size() {
     let mut reached = [0; 4];
-    for seed in 0..60 {
+    for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let shared: Vec<_> = (0..40).map(|_| rng.u32(1..5)).collect();
         let mut work: Work = (0..rng.usize(1..8))
@@ -107,7 +107,7 @@ fn samples_do_not_depend_on_merging_drafts_order_or_pool_size() {
             draft: rng.bool(),
         };
         let (samples, metrics) = run(&work, policy, rng.choice([8, 9, 14, 200]).unwrap());
-        assert_eq!(samples, expected, "seed {seed}");
+        assert!(samples == expected, "seed {seed}");
 
         let counts = [
             metrics.rows_saved_by_merging,
