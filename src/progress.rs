@@ -30,7 +30,9 @@ impl Display {
     pub fn count(&self, done: usize, total: usize, text: impl AsRef<str>) {
         if self.bar.is_hidden() {
             let mut last_logged = self.last_logged.lock().unwrap_or_else(PoisonError::into_inner);
-            if done == total || last_logged.elapsed() >= LOG_INTERVAL {
+            let has_just_ended = done == total && self.bar.position() != done as u64;
+            self.bar.set_position(done as u64);
+            if has_just_ended || last_logged.elapsed() >= LOG_INTERVAL {
                 *last_logged = Instant::now();
                 self.note(format!("[{} s] {done}/{total} {}", self.bar.elapsed().as_secs(), text.as_ref()));
             }

@@ -85,10 +85,14 @@ impl Batch {
         }
         self.slots.iter().zip(&self.tokens).for_each(|(&slot, &token)| pool[slot] = token);
         let sequence = |row: usize| {
-            let segment = &self.segments[self.segments.partition_point(|segment| segment.rows.end <= row)];
+            let segment = &self.segments[self.segment_of(row)];
             (0..=self.positions[row]).map(|position| pool[slot(self.pages(segment), position)]).collect()
         };
         self.logit_rows.iter().map(|&row| sequence(row as usize)).collect()
+    }
+
+    pub(crate) fn segment_of(&self, row: usize) -> usize {
+        self.segments.partition_point(|segment| segment.rows.end <= row)
     }
 
     pub(crate) fn pages(&self, segment: &Segment) -> &[PageId] {

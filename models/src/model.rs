@@ -68,7 +68,7 @@ impl Model {
             #[cfg(target_arch = "x86_64")]
             if device.is_cpu()
                 && let Some(kernels) = kernels.or(Kernels::available().pop())
-                && let Some(ops) = crate::cpu::Cpu::new(kernels, &config)
+                && let Some(ops) = crate::cpu::Cpu::new(kernels, &config, gguf.tensor_bytes())?
             {
                 return Ok((Box::new(Decoder::load(ops, &mut gguf, &config)?), kernels));
             }

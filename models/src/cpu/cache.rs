@@ -13,7 +13,6 @@ const PAGE_PADDING: usize = 2048 + 32;
 /// Ordered by page, layer and head. A head holds its keys by dimension, so that one vector covers a page's
 /// positions, and then its values by position.
 pub struct Cache {
-    /// An anonymous map takes memory only where it has been written.
     memory: MmapMut,
     page_len: usize,
     kv_heads: usize,
@@ -23,7 +22,7 @@ pub struct Cache {
 impl Cache {
     pub fn new(config: &Config, pages: usize) -> Result<Self> {
         let page_len = config.layers * 2 * config.kv_width() * PAGE_TOKENS + PAGE_PADDING;
-        let memory = MmapMut::map_anon(pages * page_len * size_of::<f16>()).map_err(|error| {
+        let memory = super::arena::reserve(pages * page_len * size_of::<f16>()).map_err(|error| {
             Error::Device(format!("cannot reserve the KV cache ({error}); lower `--memory`"))
         })?;
         Ok(Self { memory, page_len, kv_heads: config.kv_heads, head_dim: config.head_dim })

@@ -11,12 +11,13 @@ const TRIALS: usize = 5;
 
 pub fn bytes_per_second(isa: Isa) -> f64 {
     // Larger than a processor's caches.
-    let memory = vec![1u8; 1 << 30];
+    let Ok(mut memory) = super::arena::reserve(1 << 30) else { return f64::NAN };
+    memory.fill(1);
     let share = memory.len().div_ceil(rayon::current_num_threads());
     best_rate(|| memory.par_chunks(share).map(|share| read(isa, share)).sum())
 }
 
-/// With the instruction that the Q8_0 kernel uses.
+/// Of bytes, with no widening or scaling of the sums.
 pub fn products_per_second(isa: Isa) -> f64 {
     best_rate(|| rayon::broadcast(|_| multiply(isa, 20_000_000)).into_iter().sum())
 }
@@ -53,11 +54,11 @@ for_each_isa! {
             let (mut sums, factor) = black_box(([S::splat_int(1); 16], S::splat_int(3)));
             for _ in 0..rounds {
                 for sum in &mut sums[..chains] {
-                    *sum = if S::HAS_BYTE_DOT { S::dot_bytes(*sum, *sum, factor) } else { S::dot_words(*sum, *sum, factor) };
+                    *sum = if S::HAS_BYTE_DOT { S::dot_bytes(*sum, *sum, factor) } else { S::dot_byte_pairs(*sum, *sum, factor) };
                 }
             }
             black_box(sums);
         }
-        rounds * chains * LANES * if S::HAS_BYTE_DOT { 4 } else { 2 }
+        rounds * chains * LANES * 4
     }
 }

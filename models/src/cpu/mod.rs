@@ -1,13 +1,17 @@
 //! The fused operations for x86-64. A row's result is the same bits in any batch, on any number of threads.
 
+mod arena;
 mod attention;
 mod cache;
 pub(crate) mod ceilings;
 mod matmul;
 mod rows;
 mod simd;
+#[cfg(test)]
+mod stand_in;
 
-use self::attention::{Attention, TILE_VECTORS, Tile};
+use self::arena::Arena;
+use self::attention::{Attention, Plan, TILE_VECTORS};
 use self::cache::Cache;
 use self::matmul::{Matrix, Multiplier};
 use self::rows::Rows;
@@ -17,31 +21,30 @@ use crate::config::Config;
 use crate::decoder::Ops;
 use crate::files::RawMatrix;
 use crate::rope::Rope;
-use crate::{Batch, Kernels, PageId, Result, Token};
+use crate::{Batch, Error, Kernels, PageId, Result, Token};
 
 pub(crate) struct Cpu {
     isa: Isa,
     config: Config,
     multiplier: Multiplier,
-    tiles: Vec<Tile>,
+    weights: Arena,
+    plan: Plan,
     cos: Vec<f32>,
     sin: Vec<f32>,
 }
 
 impl Cpu {
     /// Nothing if the kernels do not suit this CPU or this shape.
-    pub fn new(kernels: Kernels, config: &Config) -> Option<Self> {
+    pub fn new(kernels: Kernels, config: &Config, weight_bytes: u64) -> Result<Option<Self>> {
         let fits =
             config.head_dim.is_multiple_of(TILE_VECTORS * LANES) && config.hidden.is_multiple_of(LANES);
-        let (multiplier, tiles, cos, sin) = Default::default();
-        Some(Self {
-            isa: Isa::new(kernels).filter(|_| fits)?,
-            config: config.clone(),
-            multiplier,
-            tiles,
-            cos,
-            sin,
-        })
+        let Some(isa) = Isa::new(kernels).filter(|_| fits) else { return Ok(None) };
+        // Packed, a matrix is at most 3% larger than in the file.
+        let weights = Arena::new(weight_bytes as usize / 16 * 17).map_err(|error| {
+            Error::Device(format!("there is no memory for the weights ({error}); use a smaller model"))
+        })?;
+        let (multiplier, plan, cos, sin) = Default::default();
+        Ok(Some(Self { isa, config: config.clone(), multiplier, weights, plan, cos, sin }))
     }
 
     fn group(&self) -> usize {
@@ -64,7 +67,7 @@ impl Ops for Cpu {
     type Cache = Cache;
 
     fn matrix(&self, raw: RawMatrix) -> Result<Matrix> {
-        Ok(Matrix::new(&raw))
+        Ok(Matrix::new(&raw, &self.weights))
     }
 
     fn vector(&self, values: Vec<f32>) -> Result<Vec<f32>> {
@@ -83,7 +86,7 @@ impl Ops for Cpu {
     fn begin(&mut self, batch: &Batch, rope: &Rope) -> Result<()> {
         self.cos.clone_from(&rope.cos);
         self.sin.clone_from(&rope.sin);
-        attention::plan(batch, self.group(), &mut self.tiles);
+        self.plan.set(batch, self.group());
         Ok(())
     }
 
@@ -135,7 +138,7 @@ impl Ops for Cpu {
         for (row, &slot) in batch.slots.iter().enumerate() {
             cache.write(self.isa, layer, slot, keys.row(row), values.row(row));
         }
-        Attention { batch, cache, layer, group: self.group(), queries }.run(self.isa, &self.tiles, out);
+        Attention { batch, plan: &self.plan, cache, layer, group: self.group(), queries }.run(self.isa, out);
         Ok(())
     }
 

@@ -4,13 +4,13 @@
 //! give the same bits.
 
 use std::arch::x86_64::*;
-use std::marker::PhantomData;
 
 use half::f16;
 
 use crate::Kernels;
 
 pub const LANES: usize = 16;
+pub const CACHE_LINE: usize = 64;
 
 /// Proof that this CPU can run the kernels inside.
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +35,10 @@ impl Isa {
         self.0
     }
 
-    pub fn has_byte_dot(self) -> bool {
-        self.0 == Kernels::Avx512Vnni
+    /// The stand-in, then those that this CPU has.
+    #[cfg(test)]
+    pub fn all() -> impl Iterator<Item = Self> {
+        Kernels::available().into_iter().map(Self)
     }
 }
 
@@ -46,7 +48,7 @@ macro_rules! for_each_isa {
     ($(#[$doc:meta])* $vis:vis fn $name:ident<$S:ident $(, $T:ident: $Bound:path)?>($($arg:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
         $(#[$doc])*
         $vis fn $name<$($T: $Bound)?>(isa: $crate::cpu::Isa, $($arg: $type),*) $(-> $result)? {
-            use $crate::cpu::simd::{Avx2, Avx512, Simd, Vnni};
+            use $crate::cpu::simd::{Avx2, Avx512, Simd};
 
             #[inline(always)]
             #[allow(clippy::extra_unused_type_parameters)]
@@ -54,15 +56,17 @@ macro_rules! for_each_isa {
             #[target_feature(enable = "avx2,fma,f16c")]
             fn avx2<$($T: $Bound)?>($($arg: $type),*) $(-> $result)? { body::<Avx2, $($T)?>($($arg),*) }
             #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw")]
-            fn avx512<$($T: $Bound)?>($($arg: $type),*) $(-> $result)? { body::<Avx512, $($T)?>($($arg),*) }
+            fn avx512<$($T: $Bound)?>($($arg: $type),*) $(-> $result)? { body::<Avx512<false>, $($T)?>($($arg),*) }
             #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw,avx512vnni")]
-            fn vnni<$($T: $Bound)?>($($arg: $type),*) $(-> $result)? { body::<Avx512<Vnni>, $($T)?>($($arg),*) }
+            fn vnni<$($T: $Bound)?>($($arg: $type),*) $(-> $result)? { body::<Avx512<true>, $($T)?>($($arg),*) }
 
             // SAFETY: an `Isa` exists only once its features have been detected.
             unsafe {
                 match isa.kernels() {
                     $crate::Kernels::Avx512Vnni => vnni($($arg),*),
                     $crate::Kernels::Avx512 => avx512($($arg),*),
+                    #[cfg(test)]
+                    $crate::Kernels::Portable => body::<$crate::cpu::stand_in::StandIn, $($T)?>($($arg),*),
                     _ => avx2($($arg),*),
                 }
             }
@@ -75,12 +79,15 @@ pub(crate) use for_each_isa;
 macro_rules! methods {
     ($(fn $name:ident($($arg:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
         #[inline(always)]
+        #[allow(unused_unsafe)]
         unsafe fn $name($($arg: $type),*) $(-> $result)? {
             // SAFETY: the caller vouches for the instruction set and for any pointer.
             unsafe { $body }
         }
     )*};
 }
+#[cfg(test)]
+pub(super) use methods;
 
 /// # Safety
 /// Every function needs its instruction set, and a pointer that is valid for the whole vector.
@@ -108,10 +115,10 @@ pub trait Simd {
     unsafe fn or(a: Self::Ints, b: Self::Ints) -> Self::Ints;
     /// Word by word.
     unsafe fn shift_right(words: Self::Ints, count: i32) -> Self::Ints;
-    /// Adds to each word the two products of its bytes, whose sum must fit it.
+    /// Adds to each word the two products of its bytes, whose sum must fit it. The addition may wrap.
     unsafe fn dot_byte_pairs(sum: Self::Ints, unsigned: Self::Ints, signed: Self::Ints) -> Self::Ints;
-    /// Adds to each lane the two products of its words.
-    unsafe fn dot_words(sum: Self::Ints, a: Self::Ints, b: Self::Ints) -> Self::Ints;
+    /// Adds to each lane its two signed words.
+    unsafe fn add_word_pairs(sum: Self::Ints, words: Self::Ints) -> Self::Ints;
     /// Adds to each lane the four products of its bytes.
     unsafe fn dot_bytes(_sum: Self::Ints, _unsigned: Self::Ints, _signed: Self::Ints) -> Self::Ints {
         unreachable!("guarded by HAS_BYTE_DOT")
@@ -120,9 +127,6 @@ pub trait Simd {
     methods! {
         fn bits(words: Self::Ints, shift: i32, mask: i32) -> Self::Ints {
             Self::and(Self::shift_right(words, shift), Self::splat_int(mask))
-        }
-        fn add_word_pairs(sum: Self::Ints, words: Self::Ints) -> Self::Ints {
-            Self::dot_words(sum, words, Self::splat_int(0x0001_0001))
         }
     }
 }
@@ -170,46 +174,20 @@ impl Simd for Avx2 {
                 _mm256_add_epi16(sum[1], _mm256_maddubs_epi16(unsigned[1], signed[1])),
             ]
         }
-        fn dot_words(sum: Self::Ints, a: Self::Ints, b: Self::Ints) -> Self::Ints {
-            [_mm256_add_epi32(sum[0], _mm256_madd_epi16(a[0], b[0])), _mm256_add_epi32(sum[1], _mm256_madd_epi16(a[1], b[1]))]
+        fn add_word_pairs(sum: Self::Ints, words: Self::Ints) -> Self::Ints {
+            let ones = _mm256_set1_epi16(1);
+            [_mm256_add_epi32(sum[0], _mm256_madd_epi16(words[0], ones)), _mm256_add_epi32(sum[1], _mm256_madd_epi16(words[1], ones))]
         }
     }
 }
 
-/// The one instruction by which the forms of AVX-512 differ.
-pub trait ByteDot {
-    const EXISTS: bool;
+pub struct Avx512<const VNNI: bool>;
 
-    /// # Safety
-    /// As for [`Simd`].
-    unsafe fn dot(sum: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i;
-}
-
-pub struct Vnni;
-
-impl ByteDot for Vnni {
-    const EXISTS: bool = true;
-
-    methods! {
-        fn dot(sum: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i { _mm512_dpbusd_epi32(sum, unsigned, signed) }
-    }
-}
-
-impl ByteDot for () {
-    const EXISTS: bool = false;
-
-    unsafe fn dot(_: __m512i, _: __m512i, _: __m512i) -> __m512i {
-        unreachable!("guarded by EXISTS")
-    }
-}
-
-pub struct Avx512<D = ()>(PhantomData<D>);
-
-impl<D: ByteDot> Simd for Avx512<D> {
+impl<const VNNI: bool> Simd for Avx512<VNNI> {
     type Floats = __m512;
     type Ints = __m512i;
     const REGISTERS: usize = 32;
-    const HAS_BYTE_DOT: bool = D::EXISTS;
+    const HAS_BYTE_DOT: bool = VNNI;
 
     methods! {
         fn splat(value: f32) -> __m512 { _mm512_set1_ps(value) }
@@ -231,8 +209,10 @@ impl<D: ByteDot> Simd for Avx512<D> {
         fn dot_byte_pairs(sum: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
             _mm512_add_epi16(sum, _mm512_maddubs_epi16(unsigned, signed))
         }
-        fn dot_words(sum: __m512i, a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi32(sum, _mm512_madd_epi16(a, b)) }
-        fn dot_bytes(sum: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i { D::dot(sum, unsigned, signed) }
+        fn add_word_pairs(sum: __m512i, words: __m512i) -> __m512i {
+            _mm512_add_epi32(sum, _mm512_madd_epi16(words, _mm512_set1_epi16(1)))
+        }
+        fn dot_bytes(sum: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i { _mm512_dpbusd_epi32(sum, unsigned, signed) }
     }
 }
 
@@ -241,6 +221,15 @@ impl<D: ByteDot> Simd for Avx512<D> {
 pub fn prefetch<T>(address: *const T) {
     // SAFETY: a prefetch never faults, and SSE is part of x86-64.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}
+
+/// `0..count`, with the count hidden from the compiler. Unrolled, a tile's loop is reordered row by row, which
+/// spills its weights and halves its speed.
+#[inline(always)]
+pub fn rolled(mut count: usize) -> std::ops::Range<usize> {
+    // SAFETY: it is no instruction, only a comment.
+    unsafe { std::arch::asm!("/* {} */", inout(reg) count, options(nomem, nostack, preserves_flags)) };
+    0..count
 }
 
 /// Evaluates `$call` with the constant `$N` equal to `$count`, which must be one of those listed.

@@ -18,6 +18,15 @@ use crate::{Error, Result, rope, text};
 /// Part of the cache key. Raise it when the output changes.
 const CONVERTER_VERSION: u32 = 1;
 
+/// All that is read beside the weights.
+const SETTINGS_FILES: [&str; 5] = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+];
+
 const TENSOR_NAMES: [(&str, &str); 14] = [
     ("model.embed_tokens", "token_embd"),
     ("model.norm", "output_norm"),
@@ -80,13 +89,12 @@ pub(super) fn cached(folder: &Path, progress: &Progress) -> Result<PathBuf> {
 fn cache_key(folder: &Path) -> Result<String> {
     let mut hasher = blake3::Hasher::new();
     hasher.update(&CONVERTER_VERSION.to_le_bytes());
-    for extension in ["safetensors", "json", "jinja"] {
-        for path in files_ending(folder, extension)? {
-            let identity = (path.canonicalize())
-                .and_then(|real| real.metadata().and_then(|about| Ok((real, about.len(), about.modified()?))))
-                .map_err(|error| Error::file(&path, error))?;
-            hasher.update(format!("{identity:?}").as_bytes());
-        }
+    let settings = SETTINGS_FILES.iter().map(|name| folder.join(name)).filter(|path| path.exists());
+    for path in settings.chain(files_ending(folder, "safetensors")?) {
+        let identity = (path.canonicalize())
+            .and_then(|real| real.metadata().and_then(|about| Ok((real, about.len(), about.modified()?))))
+            .map_err(|error| Error::file(&path, error))?;
+        hasher.update(format!("{identity:?}").as_bytes());
     }
     Ok(hasher.finalize().to_hex()[..32].to_owned())
 }

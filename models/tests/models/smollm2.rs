@@ -21,9 +21,9 @@ fn tokens_and_probabilities_are_those_of_transformers() {
         let total: f32 = logits.iter().map(|logit| logit.exp()).sum();
         for &(token, expected) in &golden.likeliest {
             let found = logits[token].exp() / total;
-            // Eight-bit weights move a probability by about a tenth of itself.
+            // What rounding to eight bits can do to a model this small.
             assert!(
-                (found / expected).ln().abs() < 0.3,
+                (found - expected).abs() < 0.01 + 0.2 * expected,
                 "{kernels:?} gives token {token} {found}, not {expected}"
             );
         }

@@ -6,12 +6,10 @@
 use std::ops::Range;
 
 use super::quantize::{BLOCK, Block, Form, GROUP_ROWS, Quantized};
+use crate::cpu::arena::{Arena, ArenaSlice};
 use crate::cpu::rows::SharedRows;
-use crate::cpu::simd::{Isa, LANES, Simd, for_each_isa, prefetch, with_const};
+use crate::cpu::simd::{CACHE_LINE, Isa, LANES, Simd, for_each_isa, prefetch, with_const};
 use crate::files::RawMatrix;
-
-/// The processor's own prefetcher stops at each page of memory.
-const PREFETCH_BYTES: usize = 3072;
 
 /// Four inputs' bytes for each output of a panel.
 #[derive(Clone, Copy)]
@@ -27,25 +25,36 @@ impl Quad {
     /// The CPU must have `S`.
     #[inline(always)]
     pub unsafe fn load<S: Simd>(&self) -> S::Ints {
-        stream_past(self);
         // SAFETY: a quad is one whole vector.
         unsafe { S::load_ints(self.0.as_ptr().cast()) }
     }
 }
 
-/// To be called once for each cache line of a strip, so that later strips arrive in time.
-#[inline(always)]
-pub fn stream_past<T>(part: &T) {
-    prefetch(std::ptr::from_ref(part).wrapping_byte_add(PREFETCH_BYTES));
+/// Fetches the next panel at an even pace while the tiles pass over this one, so that reading memory overlaps
+/// with all of the arithmetic.
+struct Lookahead {
+    next: *const u8,
+    bytes_per_block: usize,
+}
+
+impl Lookahead {
+    #[inline(always)]
+    fn advance(&mut self) {
+        let mut offset = 0;
+        while offset < self.bytes_per_block {
+            prefetch(self.next.wrapping_add(offset));
+            offset += CACHE_LINE;
+        }
+        self.next = self.next.wrapping_add(self.bytes_per_block);
+    }
 }
 
 /// A run of inputs of one panel, in one quantization type.
-pub trait Strip: Send + Sync + 'static {
+pub trait Strip: Copy + Send + Sync + 'static {
     const INPUTS: usize;
     /// What the file takes for one output's share of a strip.
     const FILE_BYTES: usize;
-    /// Whether two products of a weight and an input can overflow sixteen bits.
-    const IS_WIDE: bool = false;
+    const INPUT_FORM: Form = Form::Full;
 
     fn pack(outputs: [&[u8]; LANES]) -> Self;
     fn weight(&self, lane: usize, input: usize) -> f32;
@@ -64,12 +73,12 @@ pub trait Strip: Send + Sync + 'static {
 
 /// Ordered by panel, then strip.
 pub struct Panels<T> {
-    strips: Vec<T>,
+    strips: ArenaSlice<T>,
     per_panel: usize,
 }
 
 pub trait PanelMatrix: Send + Sync {
-    fn input_form(&self, isa: Isa) -> Form;
+    fn input_form(&self) -> Form;
     fn dequantize_row(&self, row: usize, out: &mut [f32]);
 
     /// Writes the given outputs of every row. They must start and end on a panel.
@@ -80,8 +89,8 @@ pub trait PanelMatrix: Send + Sync {
 }
 
 impl<T: Strip> PanelMatrix for Panels<T> {
-    fn input_form(&self, isa: Isa) -> Form {
-        if T::IS_WIDE && !isa.has_byte_dot() { Form::Words } else { Form::Bytes }
+    fn input_form(&self) -> Form {
+        T::INPUT_FORM
     }
 
     fn dequantize_row(&self, row: usize, out: &mut [f32]) {
@@ -103,18 +112,18 @@ impl<T: Strip> PanelMatrix for Panels<T> {
 
 impl<T: Strip> Panels<T> {
     /// Nothing unless `raw`, which must be of this type, is made of whole strips.
-    pub fn pack(raw: &RawMatrix) -> Option<Self> {
+    pub fn pack(raw: &RawMatrix, arena: &Arena) -> Option<Self> {
         if !raw.rows.is_multiple_of(LANES) || !raw.columns.is_multiple_of(T::INPUTS) {
             return None;
         }
         let per_panel = raw.columns / T::INPUTS;
-        let strips = (0..raw.rows / LANES * per_panel).map(|index| {
+        let strips = arena.slice(raw.rows / LANES * per_panel, |index| {
             let (first_row, strip) = (index / per_panel * LANES, index % per_panel);
             T::pack(std::array::from_fn(|lane| {
                 &raw.bytes[((first_row + lane) * per_panel + strip) * T::FILE_BYTES..][..T::FILE_BYTES]
             }))
         });
-        Some(Self { strips: strips.collect(), per_panel })
+        Some(Self { strips, per_panel })
     }
 
     #[inline(always)]
@@ -125,18 +134,21 @@ impl<T: Strip> Panels<T> {
     /// # Safety
     /// As for [`PanelMatrix::multiply`], and the CPU must have `S`.
     #[inline(always)]
-    pub unsafe fn multiply_with<S: Simd>(&self, x: &Quantized, outputs: Range<usize>, out: SharedRows) {
+    unsafe fn multiply_with<S: Simd>(&self, x: &Quantized, outputs: Range<usize>, out: SharedRows) {
         assert_eq!(x.blocks_per_row * BLOCK, self.per_panel * T::INPUTS);
-        let tile_rows = if S::REGISTERS < 32 { 4 } else { GROUP_ROWS };
-        for row in (0..x.rows).step_by(tile_rows) {
-            let count = tile_rows.min(x.rows - row);
-            for output in outputs.clone().step_by(LANES) {
+        let tile_rows = if S::REGISTERS < 32 { 3 } else { GROUP_ROWS };
+        let bytes_per_block = (size_of::<T>() * BLOCK / T::INPUTS).div_ceil(x.rows.div_ceil(tile_rows));
+        for output in outputs.step_by(LANES) {
+            let ahead =
+                &mut Lookahead { next: self.panel(output).as_ptr_range().end.cast(), bytes_per_block };
+            for row in (0..x.rows).step_by(tile_rows) {
+                let count = tile_rows.min(x.rows - row);
                 // SAFETY: passed on from the caller.
                 unsafe {
                     if const { S::REGISTERS < 32 } {
-                        with_const!(count, [1 2 3 4], |ROWS| self.tile::<S, ROWS>(x, row, output, out))
+                        with_const!(count, [1 2 3], |ROWS| self.tile::<S, ROWS>(x, row, output, ahead, out))
                     } else {
-                        with_const!(count, [1 2 3 4 5 6 7 8 9 10 11 12], |ROWS| self.tile::<S, ROWS>(x, row, output, out))
+                        with_const!(count, [1 2 3 4 5 6 7 8 9 10 11 12], |ROWS| self.tile::<S, ROWS>(x, row, output, ahead, out))
                     }
                 }
             }
@@ -151,6 +163,7 @@ impl<T: Strip> Panels<T> {
         x: &Quantized,
         row: usize,
         output: usize,
+        ahead: &mut Lookahead,
         out: SharedRows,
     ) {
         // SAFETY: the cells are one whole vector; the rest is the caller's promise.
@@ -158,6 +171,7 @@ impl<T: Strip> Panels<T> {
             let mut totals = [S::splat(0.0); ROWS];
             let (panel, blocks_per_strip) = (self.panel(output), T::INPUTS / BLOCK);
             for (block, x) in x.group(row).iter().enumerate() {
+                ahead.advance();
                 let x = x[row % GROUP_ROWS..].first_chunk().expect("a tile lies within a group");
                 panel[block / blocks_per_strip].accumulate::<S, ROWS>(
                     block % blocks_per_strip,

@@ -2,12 +2,13 @@
 
 use half::f16;
 
-use super::panels::{Quad, Strip, stream_past};
+use super::panels::{Quad, Strip};
 use super::quantize::{BLOCK, Block};
 use crate::cpu::simd::{LANES, Simd};
 
 const BLOCKS: usize = 8;
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Q4K {
     d: [f16; LANES],
@@ -75,7 +76,7 @@ impl Strip for Q4K {
                 let nibbles = [S::bits(bytes, 0, 0x0F0F_0F0F), S::bits(bytes, 4, 0x0F0F_0F0F)];
                 for row in 0..ROWS {
                     for (half, nibbles) in nibbles.into_iter().enumerate() {
-                        let inputs = S::splat_int(x[row].quants[2 * index + half][0]);
+                        let inputs = S::splat_int(x[row].quants[2 * index + half]);
                         sums[row] = match S::HAS_BYTE_DOT {
                             true => S::dot_bytes(sums[row], nibbles, inputs),
                             false => S::dot_byte_pairs(sums[row], nibbles, inputs),
@@ -83,8 +84,6 @@ impl Strip for Q4K {
                     }
                 }
             }
-            stream_past(&self.d);
-            stream_past(&self.factors[block]);
             let [scales, mins] = &self.factors[block];
             let scales = S::mul(S::load_halves(self.d.as_ptr()), S::load_signed_bytes(scales.as_ptr()));
             let mins = S::mul(S::load_halves(self.dmin.as_ptr()), S::load_signed_bytes(mins.as_ptr()));

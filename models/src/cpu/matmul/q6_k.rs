@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::panels::{Quad, Strip, stream_past};
+use super::panels::{Quad, Strip};
 use super::quantize::{BLOCK, Block};
 use crate::cpu::simd::{LANES, Simd};
 
@@ -10,6 +10,7 @@ use crate::cpu::simd::{LANES, Simd};
 const RUN: usize = 16;
 const RUNS: usize = 16;
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Q6K {
     d: [f16; LANES],
@@ -59,8 +60,6 @@ impl Strip for Q6K {
     ) {
         // SAFETY: each array is one whole vector, and the caller vouches for `S`.
         unsafe {
-            stream_past(&self.d);
-            stream_past(&self.scales[2 * block + 1]);
             for half in 0..BLOCK / RUN {
                 let run = 2 * block + half;
                 let [a, b, c] = &self.quants[run];
@@ -76,10 +75,10 @@ impl Strip for Q6K {
                 let scales =
                     S::mul(S::load_halves(self.d.as_ptr()), S::load_signed_bytes(self.scales[run].as_ptr()));
                 for row in 0..ROWS {
-                    let mut sum = S::splat_int(x[row].minus_32_half_sums[half]);
+                    let mut sum = S::splat_int(x[row].offsets[half]);
                     for (pair, [first, second]) in quants.into_iter().enumerate() {
                         let inputs = &x[row].quants[4 * half + 2 * pair..];
-                        let inputs = [S::splat_int(inputs[0][0]), S::splat_int(inputs[1][0])];
+                        let inputs = [S::splat_int(inputs[0]), S::splat_int(inputs[1])];
                         sum = if S::HAS_BYTE_DOT {
                             S::dot_bytes(S::dot_bytes(sum, first, inputs[0]), second, inputs[1])
                         } else {

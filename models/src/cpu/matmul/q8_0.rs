@@ -2,13 +2,14 @@
 
 use half::f16;
 
-use super::panels::{Quad, Strip, stream_past};
-use super::quantize::{BLOCK, Block};
-use crate::cpu::simd::{LANES, Simd};
+use super::panels::{Quad, Strip};
+use super::quantize::{BLOCK, Block, Form};
+use crate::cpu::simd::{LANES, Simd, rolled};
 
 const FILE_BLOCK: usize = 2 + BLOCK;
 
 /// Two blocks, whose scales then fill a cache line. Each quant has 128 added.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Q8_0 {
     scales: [[f16; LANES]; 2],
@@ -18,7 +19,7 @@ pub struct Q8_0 {
 impl Strip for Q8_0 {
     const INPUTS: usize = 2 * BLOCK;
     const FILE_BYTES: usize = 2 * FILE_BLOCK;
-    const IS_WIDE: bool = true;
+    const INPUT_FORM: Form = Form::Narrow;
 
     fn pack(outputs: [&[u8]; LANES]) -> Self {
         let blocks = [0, 1].map(|block| outputs.map(|bytes| &bytes.as_chunks::<FILE_BLOCK>().0[block]));
@@ -44,29 +45,29 @@ impl Strip for Q8_0 {
         x: &[Block; ROWS],
         totals: &mut [S::Floats; ROWS],
     ) {
-        // SAFETY: the scales are one whole vector, and the caller vouches for `S`.
+        // SAFETY: the scales are one whole vector, `rolled` keeps its count, and the caller vouches for `S`.
         unsafe {
             let mut sums = [S::splat_int(0); ROWS];
-            for row in 0..ROWS {
-                sums[row] = S::splat_int(x[row].minus_128_sums);
-            }
-            for (index, quad) in self.quants[block].iter().enumerate() {
-                let bytes = quad.load::<S>();
-                let (even, odd) = (S::bits(bytes, 0, 0x00FF_00FF), S::shift_right(bytes, 8));
+            if S::HAS_BYTE_DOT {
                 for row in 0..ROWS {
-                    let [first, second] = x[row].quants[index];
+                    sums[row] = S::splat_int(x[row].minus_128_sum);
+                }
+            }
+            for pair in rolled(BLOCK / 8) {
+                std::hint::assert_unchecked(pair < BLOCK / 8);
+                let [first, second] = &self.quants[block].as_chunks().0[pair];
+                let (first, second) = (first.load::<S>(), second.load::<S>());
+                for row in 0..ROWS {
+                    let inputs = x[row].quants.as_chunks::<2>().0[pair];
+                    let inputs = [S::splat_int(inputs[0]), S::splat_int(inputs[1])];
                     sums[row] = if S::HAS_BYTE_DOT {
-                        S::dot_bytes(sums[row], bytes, S::splat_int(first))
+                        S::dot_bytes(S::dot_bytes(sums[row], first, inputs[0]), second, inputs[1])
                     } else {
-                        S::dot_words(
-                            S::dot_words(sums[row], even, S::splat_int(first)),
-                            odd,
-                            S::splat_int(second),
-                        )
+                        let words = S::dot_byte_pairs(S::splat_int(x[row].offsets[pair]), first, inputs[0]);
+                        S::add_word_pairs(sums[row], S::dot_byte_pairs(words, second, inputs[1]))
                     };
                 }
             }
-            stream_past(&self.scales);
             let scales = S::load_halves(self.scales[block].as_ptr());
             for row in 0..ROWS {
                 totals[row] =

@@ -1,5 +1,7 @@
 //! Activations rounded to eight bits, in the order that the matrix kernels read them.
 
+use std::array::from_fn;
+
 use rayon::prelude::*;
 
 use crate::cpu::rows::{ROUNDER, Rows};
@@ -10,23 +12,29 @@ pub const BLOCK: usize = 32;
 /// Rows that are stored together. Every kernel's tile divides it.
 pub const GROUP_ROWS: usize = 12;
 
-/// How [`Block::quants`] holds each four inputs.
+/// How much of the range of a byte the quants use.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
-    /// Their bytes, then nothing.
-    Bytes,
-    /// The words of inputs 0 and 2, then those of 1 and 3.
-    Words,
+    /// The largest of a block is 127.
+    Full,
+    /// A little less where neighbours are large together, so that CPUs without VNNI can sum products with
+    /// eight-bit weights in words. Of each eight inputs, 0, 1, 4 and 5 share a word, as do 2, 3, 6 and 7:
+    /// - The sum of a pair is at most 128, so its products with unsigned weights do not saturate.
+    /// - The four magnitudes add up to at most 255, so their products with the signed weights fit.
+    Narrow,
 }
 
 /// The sums of the quants cancel the offsets by which the weights are unsigned.
 #[derive(Clone, Copy, Default)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct Block {
-    pub quants: [[i32; 2]; BLOCK / 4],
+    /// Four signed bytes each.
+    pub quants: [i32; BLOCK / 4],
+    /// [`Form::Full`]: -32 times the sum of each half. [`Form::Narrow`]: -128 times the sum of each word's
+    /// inputs, two words for each eight inputs.
+    pub offsets: [i32; BLOCK / 8],
     pub scale: f32,
-    pub minus_128_sums: i32,
-    pub minus_32_half_sums: [i32; 2],
+    pub minus_128_sum: i32,
     pub scaled_sum: f32,
 }
 
@@ -67,21 +75,34 @@ for_each_isa! {
 #[inline(always)]
 fn quantize(values: &[f32; BLOCK], form: Form, block: &mut Block) {
     // Magnitudes order as their bits do, and a NaN wins, so it reaches the logits.
-    let largest = f32::from_bits(values.iter().fold(0, |largest, value| value.abs().to_bits().max(largest)));
-    let inverse = if largest > 1e-30 { 127.0 / largest } else { 0.0 };
-    let mut quants = [0i32; BLOCK];
-    for (quant, value) in quants.iter_mut().zip(values) {
-        *quant = i32::from(value.mul_add(inverse, ROUNDER).to_bits() as i8);
+    let largest = |values: &[f32]| values.iter().fold(0, |largest, value| value.abs().to_bits().max(largest));
+    let mut limit = largest(values);
+    if form == Form::Narrow {
+        let pairs: [f32; BLOCK] = from_fn(|input| values[input] + values[input ^ 1]);
+        let sizes: [f32; BLOCK] = from_fn(|input| values[input].abs() + values[input ^ 1].abs());
+        // Rounding adds up to a half to each quant, so 127 and 253 here keep 128 and 255.
+        let words: [f32; BLOCK] = from_fn(|input| (sizes[input] + sizes[input ^ 4]) * (127.0 / 253.0));
+        limit = limit.max(largest(&pairs)).max(largest(&words));
     }
-    let (first, second): (i32, i32) = (quants[..BLOCK / 2].iter().sum(), quants[BLOCK / 2..].iter().sum());
-    block.scale = largest / 127.0;
-    block.minus_128_sums = -128 * (first + second);
-    block.minus_32_half_sums = [-32 * first, -32 * second];
+    let limit = f32::from_bits(limit);
+    let inverse = if limit > 1e-30 { 127.0 / limit } else { 0.0 };
+    let bytes: [i8; BLOCK] = from_fn(|input| values[input].mul_add(inverse, ROUNDER).to_bits() as i8);
+    let pair_sums: [i16; BLOCK / 2] =
+        from_fn(|pair| i16::from(bytes[2 * pair]) + i16::from(bytes[2 * pair + 1]));
+    let [first, second] =
+        [0, 1].map(|half| i32::from(pair_sums.as_chunks::<{ BLOCK / 4 }>().0[half].iter().sum::<i16>()));
+
+    block.quants = from_fn(|quad| i32::from_le_bytes(bytes.as_chunks().0[quad].map(i8::cast_unsigned)));
+    block.offsets = match form {
+        Form::Full => [-32 * first, -32 * second, 0, 0],
+        Form::Narrow => from_fn(|eight| {
+            let word = |pair: usize| {
+                i32::from(-128 * (pair_sums[4 * eight + pair] + pair_sums[4 * eight + pair + 2]))
+            };
+            word(0) & 0xFFFF | word(1) << 16
+        }),
+    };
+    block.scale = limit / 127.0;
+    block.minus_128_sum = -128 * (first + second);
     block.scaled_sum = block.scale * (first + second) as f32;
-    for (packed, &[a, b, c, d]) in block.quants.iter_mut().zip(quants.as_chunks().0) {
-        *packed = match form {
-            Form::Bytes => [i32::from_le_bytes([a as u8, b as u8, c as u8, d as u8]), 0],
-            Form::Words => [a & 0xFFFF | c << 16, b & 0xFFFF | d << 16],
-        };
-    }
 }
