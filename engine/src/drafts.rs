@@ -41,22 +41,36 @@ impl Guess {
 pub(crate) struct Drafter {
     /// `(right, tried)` by the length of the match.
     outcomes: [(f64, f64); LONGEST_MATCH + 1],
-    cost: StepCost,
+    /// A prompt's rows have no logits and less to attend to, so they would pass for a high cost of each step.
+    decode_steps: StepCost,
+    all_steps: StepCost,
 }
 
 impl Drafter {
-    /// How many tokens of the guess pay for their rows, in a step that already has `rows`.
-    pub fn worthwhile_len(&self, guess: &Guess, rows: usize) -> usize {
-        let Some((per_step, per_row)) = self.cost.fit() else { return 0 };
-        // A guessed row costs `per_row`; if it stands, it saves what an ordinary row costs in all.
-        let break_even = per_row / (per_row + per_step / rows as f64);
-        let mut chance = 1.0;
-        let pays = |&index: &usize| {
-            let (right, tried) = self.outcomes[guess.kind(index)];
-            chance *= (right + 1.0) / (tried + 2.0);
-            chance > break_even
-        };
-        (0..guess.tokens.len()).take_while(pays).count()
+    /// How many tokens of each guess pay for their rows, in a step that already has `rows`.
+    pub fn worthwhile_lens(&self, guesses: &[&Guess], rows: usize) -> Vec<usize> {
+        let mut lens = vec![0; guesses.len()];
+        let Some((per_step, per_row)) = self.decode_steps.fit().or(self.all_steps.fit()) else { return lens };
+        let mut offers = Vec::new();
+        for (owner, guess) in guesses.iter().enumerate() {
+            let mut chance = 1.0;
+            offers.extend((0..guess.tokens.len()).map(|index| {
+                let (right, tried) = self.outcomes[guess.kind(index)];
+                chance *= (right + 1.0) / (tried + 2.0);
+                (chance, owner)
+            }));
+        }
+        // The likeliest first, for as long as one more row raises the step's tokens per second.
+        offers.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+        let (mut tokens, mut seconds) = (rows as f64, per_step + per_row * rows as f64);
+        for (chance, owner) in offers {
+            if chance * seconds <= per_row * tokens {
+                break;
+            }
+            (tokens, seconds) = (tokens + chance, seconds + per_row);
+            lens[owner] += 1;
+        }
+        lens
     }
 
     /// Guesses are scored whether or not they were drafted, so learning costs no rows.
@@ -66,8 +80,11 @@ impl Drafter {
         *tried += 1.0;
     }
 
-    pub fn record_step(&mut self, rows: usize, seconds: f64) {
-        self.cost.record(rows as f64, seconds);
+    pub fn record_step(&mut self, rows: usize, has_prefill: bool, seconds: f64) {
+        self.all_steps.record(rows as f64, seconds);
+        if !has_prefill {
+            self.decode_steps.record(rows as f64, seconds);
+        }
     }
 }
 
@@ -116,8 +133,9 @@ mod tests {
         let guess = Guess { tokens: vec![0; LONGEST_DRAFT], matched_len: LONGEST_MATCH };
         let mut drafter = Drafter::default();
         (0..100).for_each(|trial| drafter.record_guess(&guess, 0, trial % 10 > 0));
-        assert_eq!(drafter.worthwhile_len(&guess, 1), 0, "nothing is known of the cost yet");
-        [1, 100].into_iter().for_each(|rows| drafter.record_step(rows, 0.020 + 0.003 * rows as f64));
-        assert_eq!([1, 10, 100].map(|rows| drafter.worthwhile_len(&guess, rows)), [17, 4, 0]);
+        assert_eq!(drafter.worthwhile_lens(&[&guess], 1), [0], "nothing is known of the cost yet");
+        [1, 100].into_iter().for_each(|rows| drafter.record_step(rows, false, 0.020 + 0.003 * rows as f64));
+        drafter.record_step(120, true, 0.1);
+        assert_eq!([1, 10, 100].map(|rows| drafter.worthwhile_lens(&[&guess], rows)[0]), [8, 3, 0]);
     }
 }

@@ -124,6 +124,6 @@ impl Scheduler<'_> {
         self.metrics.prefill_rows += rows - decode_rows;
         self.metrics.decode_seconds += seconds * decode_share;
         self.metrics.prefill_seconds += seconds * (1.0 - decode_share);
-        self.drafter.record_step(rows, seconds);
+        self.drafter.record_step(rows, decode_rows < rows, seconds);
     }
 }

@@ -112,23 +112,15 @@ impl<'a> Scheduler<'a> {
     }
 
     fn add_drafts(&mut self, rows: usize, batch: &mut Batch) {
-        let mut spare_rows = self.policy.step_rows - rows;
         for index in 0..self.scheduled {
-            let branch = &self.branches[index];
-            if !branch.reaches_logits() {
-                continue;
-            }
-            let finished = branch.job.finished.borrow();
-            let siblings =
-                self.branches.iter().filter(|other| Rc::ptr_eq(&other.job, &branch.job)).map(Branch::drawn);
-            let sources =
-                finished.iter().map(Vec::as_slice).chain(siblings).chain([branch.tokens.as_slice()]);
-            let guess = Guess::find(&branch.tokens, sources);
-            drop(finished);
-
-            let branch = &mut self.branches[index];
-            let len = self.drafter.worthwhile_len(&guess, rows).min(spare_rows).min(branch.tokens_left() - 1);
-            branch.guess = guess;
+            self.branches[index].guess = self.guess_for(&self.branches[index]);
+        }
+        let scheduled = &mut self.branches[..self.scheduled];
+        let guesses: Vec<_> = scheduled.iter().map(|branch| &branch.guess).collect();
+        let lens = self.drafter.worthwhile_lens(&guesses, rows);
+        let mut spare_rows = self.policy.step_rows - rows;
+        for (branch, len) in scheduled.iter_mut().zip(lens) {
+            let len = len.min(spare_rows).min(branch.tokens_left() - 1);
             if self
                 .tree
                 .reserve(&mut branch.path, branch.tokens.len() + len, |from, to| batch.copy_page(from, to))
@@ -137,6 +129,17 @@ impl<'a> Scheduler<'a> {
                 spare_rows -= len;
             }
         }
+    }
+
+    fn guess_for(&self, branch: &Branch) -> Guess {
+        if !branch.reaches_logits() {
+            return Guess::default();
+        }
+        let finished = branch.job.finished.borrow();
+        let siblings =
+            self.branches.iter().filter(|other| Rc::ptr_eq(&other.job, &branch.job)).map(Branch::drawn);
+        let sources = finished.iter().map(Vec::as_slice).chain(siblings).chain([branch.tokens.as_slice()]);
+        Guess::find(&branch.tokens, sources)
     }
 }
 
