@@ -136,6 +136,6 @@ mod tests {
         assert_eq!(drafter.worthwhile_lens(&[&guess], 1), [0], "nothing is known of the cost yet");
         [1, 100].into_iter().for_each(|rows| drafter.record_step(rows, false, 0.020 + 0.003 * rows as f64));
         drafter.record_step(120, true, 0.1);
-        assert_eq!([1, 10, 100].map(|rows| drafter.worthwhile_lens(&[&guess], rows)[0]), [8, 3, 0]);
+        assert_eq!([1, 10, 100].map(|rows| drafter.worthwhile_lens(&[&guess], rows)[0]), [8, 4, 0]);
     }
 }

@@ -115,7 +115,7 @@ pub trait Simd {
     unsafe fn or(a: Self::Ints, b: Self::Ints) -> Self::Ints;
     /// Word by word.
     unsafe fn shift_right(words: Self::Ints, count: i32) -> Self::Ints;
-    /// Adds to each word the two products of its bytes, whose sum must fit it. The addition may wrap.
+    /// Adds to each word the two products of its bytes, whose sum must fit it.
     unsafe fn dot_byte_pairs(sum: Self::Ints, unsigned: Self::Ints, signed: Self::Ints) -> Self::Ints;
     /// Adds to each lane its two signed words.
     unsafe fn add_word_pairs(sum: Self::Ints, words: Self::Ints) -> Self::Ints;
@@ -227,8 +227,12 @@ pub fn prefetch<T>(address: *const T) {
 /// spills its weights and halves its speed.
 #[inline(always)]
 pub fn rolled(mut count: usize) -> std::ops::Range<usize> {
-    // SAFETY: it is no instruction, only a comment.
-    unsafe { std::arch::asm!("/* {} */", inout(reg) count, options(nomem, nostack, preserves_flags)) };
+    assert!(count > 0);
+    // SAFETY: it is no instruction, only a comment, so the count stays what it was.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) count, options(nomem, nostack, preserves_flags));
+        std::hint::assert_unchecked(count > 0);
+    }
     0..count
 }
 

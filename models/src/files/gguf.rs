@@ -75,7 +75,8 @@ impl Gguf {
                 }
             })?;
 
-        let mut end = content.tensor_data_offset;
+        // A file with no tensors, such as a vocabulary, may end without the padding that precedes them.
+        let mut end = 0;
         for (name, info) in content.tensor_infos {
             let (dtype, dims) = (info.ggml_dtype, info.shape.dims().to_vec());
             if !dims.last().is_some_and(|columns| columns.is_multiple_of(dtype.block_size())) {
@@ -93,7 +94,7 @@ impl Gguf {
                 bytes.len()
             )));
         }
-        self.hasher.update(&bytes[..content.tensor_data_offset as usize]);
+        self.hasher.update(&bytes[..bytes.len().min(content.tensor_data_offset as usize)]);
         if self.parts.is_empty() {
             self.metadata = content.metadata;
         }

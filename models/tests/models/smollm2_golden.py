@@ -6,7 +6,7 @@ from pathlib import Path
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-MESSAGE = "What does this print?\r\n\r\nint größe = 12345;\r\n\tif (größe >= 1_000)   System.out.println(\"it's 大\");\n"
+MESSAGE = 'What does this print?\r\n\r\nint größe = 12345;\r\n\tif (größe >= 1_000)   System.out.println("it\'s 大");\n'
 
 
 def main() -> None:

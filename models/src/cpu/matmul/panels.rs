@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::quantize::{BLOCK, Block, Form, GROUP_ROWS, Quantized};
+use super::quantize::{BLOCK, Block, Form, GROUP_ROWS, Outlier, Quantized};
 use crate::cpu::arena::{Arena, ArenaSlice};
 use crate::cpu::rows::SharedRows;
 use crate::cpu::simd::{CACHE_LINE, Isa, LANES, Simd, for_each_isa, prefetch, with_const};
@@ -29,6 +29,9 @@ impl Quad {
         unsafe { S::load_ints(self.0.as_ptr().cast()) }
     }
 }
+
+/// A single pass needs to be only as far ahead as the memory's latency.
+const ONE_PASS_LEAD_BYTES: usize = 3072;
 
 /// Fetches the next panel at an even pace while the tiles pass over this one, so that reading memory overlaps
 /// with all of the arithmetic.
@@ -69,6 +72,14 @@ pub trait Strip: Copy + Send + Sync + 'static {
         x: &[Block; ROWS],
         totals: &mut [S::Floats; ROWS],
     );
+
+    /// Adds the products of one input with `value`.
+    ///
+    /// # Safety
+    /// The CPU must have `S`.
+    unsafe fn add_outlier<S: Simd>(&self, _input: usize, _value: f32, _total: S::Floats) -> S::Floats {
+        unreachable!("only the narrow form has outliers")
+    }
 }
 
 /// Ordered by panel, then strip.
@@ -136,17 +147,19 @@ impl<T: Strip> Panels<T> {
     #[inline(always)]
     unsafe fn multiply_with<S: Simd>(&self, x: &Quantized, outputs: Range<usize>, out: SharedRows) {
         assert_eq!(x.blocks_per_row * BLOCK, self.per_panel * T::INPUTS);
-        let tile_rows = if S::REGISTERS < 32 { 3 } else { GROUP_ROWS };
+        let tile_rows = if S::REGISTERS < 32 { 4 } else { GROUP_ROWS };
         let bytes_per_block = (size_of::<T>() * BLOCK / T::INPUTS).div_ceil(x.rows.div_ceil(tile_rows));
         for output in outputs.step_by(LANES) {
+            let panel = self.panel(output);
+            let lead = if x.rows <= tile_rows { ONE_PASS_LEAD_BYTES } else { size_of_val(panel) };
             let ahead =
-                &mut Lookahead { next: self.panel(output).as_ptr_range().end.cast(), bytes_per_block };
+                &mut Lookahead { next: panel.as_ptr().wrapping_byte_add(lead).cast(), bytes_per_block };
             for row in (0..x.rows).step_by(tile_rows) {
                 let count = tile_rows.min(x.rows - row);
                 // SAFETY: passed on from the caller.
                 unsafe {
                     if const { S::REGISTERS < 32 } {
-                        with_const!(count, [1 2 3], |ROWS| self.tile::<S, ROWS>(x, row, output, ahead, out))
+                        with_const!(count, [1 2 3 4], |ROWS| self.tile::<S, ROWS>(x, row, output, ahead, out))
                     } else {
                         with_const!(count, [1 2 3 4 5 6 7 8 9 10 11 12], |ROWS| self.tile::<S, ROWS>(x, row, output, ahead, out))
                     }
@@ -179,7 +192,11 @@ impl<T: Strip> Panels<T> {
                     &mut totals,
                 );
             }
-            for (index, total) in totals.into_iter().enumerate() {
+            for (index, mut total) in totals.into_iter().enumerate() {
+                for &Outlier { input, value } in x.outliers(row + index) {
+                    let input = input as usize;
+                    total = panel[input / T::INPUTS].add_outlier::<S>(input % T::INPUTS, value, total);
+                }
                 S::store(out.cells(row + index, output, LANES).as_mut_ptr(), total);
             }
         }

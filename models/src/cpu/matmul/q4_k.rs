@@ -4,7 +4,7 @@ use half::f16;
 
 use super::panels::{Quad, Strip};
 use super::quantize::{BLOCK, Block};
-use crate::cpu::simd::{LANES, Simd};
+use crate::cpu::simd::{LANES, Simd, rolled};
 
 const BLOCKS: usize = 8;
 
@@ -67,12 +67,13 @@ impl Strip for Q4K {
         x: &[Block; ROWS],
         totals: &mut [S::Floats; ROWS],
     ) {
-        // SAFETY: each array is one whole vector, and the caller vouches for `S`.
+        // SAFETY: each array is one whole vector, `rolled` keeps its count, and the caller vouches for `S`.
         unsafe {
             // Sixteen products of at most 15 * 127 fit a word, so a whole block can be summed before widening.
             let mut sums = [S::splat_int(0); ROWS];
-            for (index, quad) in self.quants[block].iter().enumerate() {
-                let bytes = quad.load::<S>();
+            for index in rolled(BLOCK / 8) {
+                std::hint::assert_unchecked(index < BLOCK / 8);
+                let bytes = self.quants[block][index].load::<S>();
                 let nibbles = [S::bits(bytes, 0, 0x0F0F_0F0F), S::bits(bytes, 4, 0x0F0F_0F0F)];
                 for row in 0..ROWS {
                     for (half, nibbles) in nibbles.into_iter().enumerate() {

@@ -75,7 +75,7 @@ impl Strip for Q6K {
                 let scales =
                     S::mul(S::load_halves(self.d.as_ptr()), S::load_signed_bytes(self.scales[run].as_ptr()));
                 for row in 0..ROWS {
-                    let mut sum = S::splat_int(x[row].offsets[half]);
+                    let mut sum = S::splat_int(x[row].minus_32_half_sums[half]);
                     for (pair, [first, second]) in quants.into_iter().enumerate() {
                         let inputs = &x[row].quants[4 * half + 2 * pair..];
                         let inputs = [S::splat_int(inputs[0]), S::splat_int(inputs[1])];

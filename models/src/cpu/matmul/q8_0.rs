@@ -12,8 +12,8 @@ const FILE_BLOCK: usize = 2 + BLOCK;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Q8_0 {
-    scales: [[f16; LANES]; 2],
     quants: [[Quad; BLOCK / 4]; 2],
+    scales: [[f16; LANES]; 2],
 }
 
 impl Strip for Q8_0 {
@@ -39,6 +39,18 @@ impl Strip for Q8_0 {
     }
 
     #[inline(always)]
+    unsafe fn add_outlier<S: Simd>(&self, input: usize, value: f32, total: S::Floats) -> S::Floats {
+        let scales = &self.scales[input / BLOCK];
+        // SAFETY: the load starts within a quad's first lane, and the scales follow the last quad.
+        unsafe {
+            let bytes = std::ptr::from_ref(self).cast::<u8>().add(input / 4 * size_of::<Quad>() + input % 4);
+            let quants = S::to_floats(S::and(S::load_ints(bytes), S::splat_int(0xFF)));
+            let quants = S::mul_add(quants, S::splat(value), S::splat(-128.0 * value));
+            S::mul_add(quants, S::load_halves(scales.as_ptr()), total)
+        }
+    }
+
+    #[inline(always)]
     unsafe fn accumulate<S: Simd, const ROWS: usize>(
         &self,
         block: usize,
@@ -48,10 +60,8 @@ impl Strip for Q8_0 {
         // SAFETY: the scales are one whole vector, `rolled` keeps its count, and the caller vouches for `S`.
         unsafe {
             let mut sums = [S::splat_int(0); ROWS];
-            if S::HAS_BYTE_DOT {
-                for row in 0..ROWS {
-                    sums[row] = S::splat_int(x[row].minus_128_sum);
-                }
+            for row in 0..ROWS {
+                sums[row] = S::splat_int(x[row].minus_128_sum);
             }
             for pair in rolled(BLOCK / 8) {
                 std::hint::assert_unchecked(pair < BLOCK / 8);
@@ -63,7 +73,7 @@ impl Strip for Q8_0 {
                     sums[row] = if S::HAS_BYTE_DOT {
                         S::dot_bytes(S::dot_bytes(sums[row], first, inputs[0]), second, inputs[1])
                     } else {
-                        let words = S::dot_byte_pairs(S::splat_int(x[row].offsets[pair]), first, inputs[0]);
+                        let words = S::dot_byte_pairs(S::splat_int(0), first, inputs[0]);
                         S::add_word_pairs(sums[row], S::dot_byte_pairs(words, second, inputs[1]))
                     };
                 }

@@ -62,6 +62,7 @@ fn rounded(x: &Rows, form: Form) -> Rows {
             let block = &quantized.group(row)[input / BLOCK][row % GROUP_ROWS];
             *value = block.scale * f32::from(block.quants[input % BLOCK / 4].to_le_bytes()[input % 4] as i8);
         }
+        quantized.outliers(row).iter().for_each(|outlier| values[outlier.input as usize] += outlier.value);
     });
     rounded
 }
@@ -127,13 +128,24 @@ fn every_other_type_multiplies_within_the_rounding_of_its_inputs() {
 }
 
 #[test]
-fn rounding_costs_at_most_half_a_step_and_narrow_steps_are_at_most_twice_as_long() {
+fn rounding_costs_at_most_half_a_step_and_narrow_steps_are_at_most_four_times_as_long() {
     let x = random_rows(&mut fastrand::Rng::with_seed(3), 24, 512);
-    for (form, most_steps) in [(Form::Full, 127.0), (Form::Narrow, 63.0)] {
+    for (form, most_steps) in [(Form::Full, 127.0), (Form::Narrow, 31.5)] {
         let rounded = rounded(&x, form);
         for (found, exact) in rounded.values().chunks(BLOCK).zip(x.values().chunks(BLOCK)) {
             let step = exact.iter().fold(0.0, |largest, value| value.abs().max(largest)) / most_steps;
             assert!(found.iter().zip(exact).all(|(found, exact)| (found - exact).abs() <= 0.501 * step));
         }
     }
+}
+
+#[test]
+fn a_huge_input_does_not_blur_its_neighbours_and_a_nan_is_kept() {
+    let mut x = Rows::default();
+    x.reshape(2, 512);
+    x.values_mut().fill(0.5);
+    (x.values_mut()[40], x.values_mut()[41], x.values_mut()[600]) = (1e4, -2e3, f32::NAN);
+    let rounded = rounded(&x, Form::Narrow);
+    assert!(rounded.row(0).iter().zip(x.row(0)).all(|(found, exact)| (found - exact).abs() < 0.01));
+    assert!(rounded.row(1).iter().any(|value| value.is_nan()));
 }
