@@ -10,6 +10,7 @@ from pathlib import Path
 import peer
 from runs import Result, Workload, run_peer, run_throwback
 
+ABLATION_TURNS = 2
 # The first of each is where the search starts. "requests" is how many prompts the server works on at once.
 PEER_CHOICES = {
     "flash-attn": ["on", "off"],
@@ -105,7 +106,10 @@ def main() -> None:
     if args.ablation_count > 0:
         ablations = [["--no-draft", "--no-merge"], ["--no-draft"], []]
         work = workload(args.ablation_count)
-        results = {" ".join(["throwback", *flags]): run_throwback(binary, work, flags) for flags in ablations}
+        # These differ by less than a shared machine's speed does, so each takes its best of a few turns.
+        turns = [[run_throwback(binary, work, flags) for flags in ablations] for _ in range(ABLATION_TURNS)]
+        names = (" ".join(["throwback", *flags]) for flags in ablations)
+        results = {name: max(runs, key=Result.rate) for name, *runs in zip(names, *turns, strict=True)}
         print(f"The first {args.ablation_count} tasks")
         compare(results)
         plain, merged, drafted = (result.seconds for result in results.values())

@@ -42,3 +42,24 @@ impl Rope {
 pub(crate) fn frequencies(base: f32, head_dim: usize) -> Vec<f32> {
     (0..head_dim / 2).map(|pair| 1.0 / base.powf(2.0 * pair as f32 / head_dim as f32)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In sixteen bits, neighbouring positions this far out would be one number.
+    #[test]
+    fn angles_stay_precise_at_the_end_of_a_long_context() {
+        let mut rope = Rope { frequencies: frequencies(500_000.0, 128), cos: Vec::new(), sin: Vec::new() };
+        for position in [131_070, 131_071] {
+            rope.set_positions(&[position]);
+            for (pair, (&cos, &sin)) in rope.cos.iter().zip(&rope.sin).enumerate() {
+                let angle = position as f64 * 500_000f64.powf(-(pair as f64) / 64.0);
+                assert!(
+                    (f64::from(cos) - angle.cos()).hypot(f64::from(sin) - angle.sin()) < 0.03,
+                    "pair {pair}"
+                );
+            }
+        }
+    }
+}

@@ -108,3 +108,19 @@ fn eval_samples_judges_and_resumes() {
     assert_eq!(workspace.throwback(&command).1, report);
     assert_eq!(workspace.records("run/verdicts.jsonl"), verdicts);
 }
+
+#[test]
+fn a_context_of_131k_tokens_is_not_allocated() {
+    let workspace = Workspace::example();
+    let (mut model, key) = (fs::read(&*MODEL).unwrap(), b"llama.context_length");
+    // The key is followed by four bytes of type, and then the number.
+    let number = model.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len() + 4;
+    model[number..number + 4].copy_from_slice(&131_072u32.to_le_bytes());
+    fs::write(workspace.path("long.gguf"), model).unwrap();
+    let lines = [json!({"id": "a", "prompt": "x"}), json!({"id": "b", "prompt": "1".repeat(20_000)})];
+    fs::write(workspace.path("prompts.jsonl"), format!("{}\n{}", lines[0], lines[1])).unwrap();
+    let command = ["sample", "prompts.jsonl", "-o", "out.jsonl", "--max-tokens", "1", "--model", "long.gguf"];
+    let (_, _, stderr) = workspace.throwback(&command);
+    assert!(stderr.contains("the KV pool holds 16368; give a larger `--memory`"), "{stderr}");
+    assert_eq!(workspace.records("out.jsonl").len(), 10);
+}

@@ -150,3 +150,21 @@ fn a_subset_of_samples_is_drawn_again_unchanged() {
     assert!(some.iter().all(|(key, sample)| all[key] == *sample));
     assert!(all.values().any(|sample| sample.text != all[&("id".into(), 0)].text), "samples must differ");
 }
+
+#[test]
+fn a_stop_string_or_the_length_cap_ends_an_answer_inside_a_draft() {
+    let prompt = [1, 2, 3, 4, 1].repeat(6);
+    let mut cut_drafts = 0;
+    for max_tokens in 10..40 {
+        let mut request = request("greedy", 1, max_tokens);
+        request.sampling.temperature = 0.0;
+        // The answer repeats "abcdea", and the longer caps reach this.
+        request.stop = vec!["abcdea".repeat(5) + "abc"];
+        let work = vec![(request, prompt.clone())];
+        let (samples, metrics) = run(&work, Policy { draft: true, ..ROOMY }, 100);
+        assert_eq!(samples, one_by_one(&work));
+        assert!(metrics.steps < max_tokens);
+        cut_drafts += usize::from(metrics.accepted_draft_tokens < metrics.drafted_tokens);
+    }
+    assert!(cut_drafts > 0, "every draft is right, so only the stop string can cut one");
+}

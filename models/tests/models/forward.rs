@@ -104,3 +104,27 @@ fn a_split_file_is_the_same_model() {
     let logits = |file| as_one_tree(&mut load(file, Kernels::Portable, 1));
     assert_eq!(logits(open(folder.path()).unwrap()), logits(Tiny::llama().open().unwrap()));
 }
+
+#[test]
+fn attention_scores_may_pass_the_range_of_f16() {
+    let mut tiny = Tiny::new("qwen2", GgmlDType::F32, [4, 2, 64]);
+    tiny.scale("blk.0.attn_q.bias", 500.0);
+    tiny.scale("blk.0.attn_k.bias", 500.0);
+    for kernels in Kernels::available() {
+        let logits = as_one_tree(&mut load(tiny.open().unwrap(), kernels, 2));
+        assert!(logits.iter().all(|logit| logit.is_finite()), "{kernels:?}");
+    }
+}
+
+/// The sampler then stops with an error, where rounding could have made a plausible answer of it.
+#[test]
+fn a_nan_in_a_layer_reaches_the_logits_through_our_kernels() {
+    for dtype in [GgmlDType::Q8_0, GgmlDType::Q4K] {
+        let mut tiny = Tiny::new("llama", dtype, [4, 2, 64]);
+        tiny.scale("blk.0.attn_norm.weight", f64::NAN);
+        for kernels in Kernels::available().into_iter().filter(|&kernels| kernels != Kernels::Portable) {
+            let logits = as_one_tree(&mut load(tiny.open().unwrap(), kernels, 2));
+            assert!(logits.iter().all(|logit| logit.is_nan()), "{dtype:?} with {kernels:?}");
+        }
+    }
+}

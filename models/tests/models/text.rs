@@ -1,3 +1,4 @@
+use candle_core::quantized::GgmlDType;
 use throwback_models::{Token, Tokenizer};
 
 use crate::tiny::{END, START, Tiny};
@@ -49,4 +50,47 @@ fn tokens_spell_the_text_again_and_padding_is_no_token() {
             tokens.iter().flat_map(|&token| tokenizer.token_bytes()[token as usize].to_vec()).collect();
         assert_eq!(spelled, text.as_bytes());
     }
+}
+
+#[test]
+fn tabs_and_line_ends_split_as_the_family_splits_them() {
+    let mut tiny = Tiny::llama();
+    // A tab before a letter, and a semicolon before CR.
+    tiny.set_merges(["\u{109} a", "; \u{10D}"]);
+    for (dialect, expected) in [("qwen2", vec![256, 257, 10]), ("smollm", bytes("\ta;\r\n"))] {
+        tiny.set_text("tokenizer.ggml.pre", dialect);
+        assert_eq!(
+            tiny.open().unwrap().tokenizer().unwrap().encode("\ta;\r\n").unwrap(),
+            expected,
+            "{dialect}"
+        );
+    }
+}
+
+#[test]
+fn an_answer_ends_on_either_of_qwens_end_tokens() {
+    let mut tiny = Tiny::llama();
+    tiny.add_special_tokens(&["<|endoftext|>"]);
+    assert_eq!(tiny.open().unwrap().tokenizer().unwrap().end_tokens(), [END + 1, END]);
+}
+
+#[test]
+fn phi_4_has_a_separator_token_and_a_window_of_0_is_none() {
+    let mut tiny = Tiny::new("phi3", GgmlDType::Q8_0, [4, 2, 64]);
+    tiny.add_special_tokens(&["<|im_sep|>"]);
+    tiny.set_text("tokenizer.chat_template", "{{ messages[0].role + '<|im_sep|>' + messages[0].content }}");
+    let file = tiny.open().unwrap();
+    let tokens = file.tokenizer().unwrap().encode_chat(&[("user", "x")]).unwrap();
+    assert_eq!((tokens, file.context_len()), ([bytes("user"), vec![END + 1], bytes("x")].concat(), 512));
+}
+
+#[test]
+fn a_template_cannot_learn_the_date() {
+    let mut tiny = Tiny::llama();
+    let template = "{{ strftime_now('%Y') if strftime_now is defined else date_string | default('fixed') }}";
+    tiny.set_text("tokenizer.chat_template", template);
+    assert_eq!(
+        tiny.open().unwrap().tokenizer().unwrap().encode_chat(&[("user", "x")]).unwrap(),
+        bytes("fixed")
+    );
 }

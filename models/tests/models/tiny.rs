@@ -108,6 +108,35 @@ impl Tiny {
         );
     }
 
+    /// Makes special tokens of the first of the padding, after [`END`].
+    pub fn add_special_tokens(&mut self, spellings: &[&str]) {
+        for (id, spelling) in (END as usize + 1..).zip(spellings) {
+            self.list("tokens")[id] = Value::String(spelling.to_string());
+            self.list("token_type")[id] = Value::I32(3);
+        }
+    }
+
+    /// Their results become the tokens 256 and 257.
+    pub fn set_merges(&mut self, merges: [&str; 2]) {
+        for (index, merge) in merges.into_iter().enumerate() {
+            self.list("merges")[index] = Value::String(merge.into());
+            self.list("tokens")[256 + index] = Value::String(merge.replace(' ', ""));
+        }
+    }
+
+    fn list(&mut self, key: &str) -> &mut [Value] {
+        match self.metadata.get_mut(&format!("tokenizer.ggml.{key}")) {
+            Some(Value::Array(list)) => list,
+            _ => panic!("the tokenizer has no {key}"),
+        }
+    }
+
+    pub fn scale(&mut self, name: &str, factor: f64) {
+        let (_, tensor) = self.tensors.iter_mut().find(|(known, _)| known == name).unwrap();
+        let scaled = (tensor.dequantize(&Device::Cpu).unwrap() * factor).unwrap();
+        *tensor = QTensor::quantize(&scaled, tensor.dtype()).unwrap();
+    }
+
     pub fn set_text(&mut self, key: &str, text: &str) {
         self.metadata.insert(key.into(), Value::String(text.into()));
     }
