@@ -24,8 +24,11 @@ pub(crate) trait Kind: Sync {
     /// The error says why the answer holds nothing to judge.
     fn candidate(&self, task: &Self::Task, answer: &str) -> Result<Self::Candidate, String>;
 
-    /// Checks that the task can be judged at all, and returns the tests that it will be judged without.
-    fn baseline(&self, task: &Self::Task) -> Result<Vec<SetAside>, Error>;
+    /// Checks that the task can be judged at all.
+    fn check(&self, task: &Self::Task) -> Result<(), Error>;
+
+    /// The tests that the task is judged without. It may have to run them all.
+    fn set_aside(&self, task: &Self::Task) -> Result<Vec<SetAside>, Error>;
 
     /// Called from several threads at once. A fault of our own is a `harness_error`.
     fn judge(&self, task: &Self::Task, candidate: &Self::Candidate) -> Judgement;

@@ -89,7 +89,7 @@ impl<'a, K: Kind> Stream<'a, K> {
         let unknown = || Error::Input(format!("a sample has the id `{}`, which no task has", sample.id));
         let state = self.tasks.get(&*sample.id).ok_or_else(unknown)?;
         // Even an answer with no code waits for this: on a broken task, nothing may count as the model's failure.
-        if let Some(fault) = self.fault(state, sink)? {
+        if let Some(fault) = self.fault(state) {
             return sink.verdict(&sample, fault);
         }
         let candidate = match self.kind.candidate(state.task, &sample.text) {
@@ -113,26 +113,23 @@ impl<'a, K: Kind> Stream<'a, K> {
         }
         let judgement =
             retry(|| self.kind.judge(state.task, &candidate), |j| j.outcome == Outcome::HarnessError);
+        // Only such a candidate has met the tests that can be set aside.
+        if judgement.reached >= Tier::Exceptional
+            && let Ok(tests) = self.kind.set_aside(state.task)
+        {
+            sink.set_aside(tests)?;
+        }
         let slot = lock(&state.candidates).insert(candidate, Slot::Judged(judgement.clone()));
         let Some(Slot::Judging(samples)) = slot else { unreachable!("this thread opened the slot") };
         samples.iter().try_for_each(|sample| sink.verdict(sample, &judgement))
     }
 
-    fn fault<'s>(
-        &self,
-        state: &'s TaskState<'a, K>,
-        sink: &dyn Sink,
-    ) -> Result<Option<&'s Judgement>, Error> {
-        let mut reported = Ok(());
-        let fault =
-            state.fault.get_or_init(|| match retry(|| self.kind.baseline(state.task), Result::is_err) {
-                Ok(tests) => {
-                    reported = sink.set_aside(tests);
-                    None
-                }
-                Err(error) => Some(Judgement::new(Outcome::HarnessError, Tier::None, error.to_string())),
-            });
-        reported.map(|()| fault.as_ref())
+    fn fault<'s>(&self, state: &'s TaskState<'a, K>) -> Option<&'s Judgement> {
+        let check = || {
+            let error = retry(|| self.kind.check(state.task), Result::is_err).err()?;
+            Some(Judgement::new(Outcome::HarnessError, Tier::None, error.to_string()))
+        };
+        state.fault.get_or_init(check).as_ref()
     }
 }
 
@@ -180,8 +177,12 @@ mod tests {
             answer.trim().parse().map_err(|_| "no number".to_owned())
         }
 
-        fn baseline(&self, task: &Self::Task) -> Result<Vec<SetAside>, Error> {
-            if *task == "broken" { Err(Error::Input("no baseline".to_owned())) } else { Ok(Vec::new()) }
+        fn check(&self, task: &Self::Task) -> Result<(), Error> {
+            if *task == "broken" { Err(Error::Input("no baseline".to_owned())) } else { Ok(()) }
+        }
+
+        fn set_aside(&self, _: &Self::Task) -> Result<Vec<SetAside>, Error> {
+            Ok(Vec::new())
         }
 
         fn judge(&self, _: &Self::Task, failures: &usize) -> Judgement {

@@ -56,6 +56,11 @@ impl Judge {
         self.baselines.get(key, || Ok(Arc::new(Baseline::measure(&self.verifier, self.target(task)?, task)?)))
     }
 
+    /// As [`Self::baseline`], without the normal tests.
+    pub(super) fn exceptional_baseline(&self, task: &Task) -> Result<Arc<Baseline>, Error> {
+        self.baseline(&Task { normal_tests: Vec::new(), ..task.clone() })
+    }
+
     /// The tests of the module that the task's method is in.
     pub fn tests(&self, task: &Task) -> Result<Vec<TestMethod>, Error> {
         Ok(self.verifier.tests(self.target(task)?.module()?)?)
@@ -68,11 +73,16 @@ impl Judge {
 
     /// A fault of our own, or of the task, is a `harness_error`.
     pub fn judge(&self, task: &Task, candidate: &Candidate) -> Judgement {
-        let judged = self.baseline(task).and_then(|baseline| {
+        let against = |baseline: Arc<Baseline>| {
             let target = &baseline.target;
             let mut job = target.job(candidate, baseline.stages.to_vec(), baseline.patience);
             job.stop_at_failure = true;
             Ok(verdict(&baseline, &self.verifier.run(target.module()?, &job)?))
+        };
+        // Normal tests can take minutes, on the reference too, so they wait for a candidate that gets that far.
+        let judged = self.exceptional_baseline(task).and_then(against).and_then(|judgement| {
+            let goes_on = judgement.outcome == Outcome::Pass && !task.normal_tests.is_empty();
+            if goes_on { self.baseline(task).and_then(against) } else { Ok(judgement) }
         });
         judged.unwrap_or_else(|error| Judgement::new(Outcome::HarnessError, Tier::None, error.to_string()))
     }

@@ -92,7 +92,11 @@ impl Kind for Throws {
             .ok_or_else(|| format!("the answer has no whole declaration of `{}`", task.method))
     }
 
-    fn baseline(&self, task: &Task) -> Result<Vec<SetAside>, Error> {
+    fn check(&self, task: &Task) -> Result<(), Error> {
+        self.judge.exceptional_baseline(task).map(drop)
+    }
+
+    fn set_aside(&self, task: &Task) -> Result<Vec<SetAside>, Error> {
         let baseline = self.judge.baseline(task)?;
         let tests = baseline.set_aside.iter().cloned();
         Ok(tests.map(|one| SetAside { id: task.id.clone(), test: one.test, reason: one.reason }).collect())

@@ -1,7 +1,7 @@
 //! What a task's tests do before any candidate is tried: which of them count, and how long they take.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use throwback_java::{TestResult, Verifier};
@@ -14,6 +14,8 @@ use crate::throws::Task;
 pub(in crate::throws) const BASELINE_PATIENCE: Duration = Duration::from_secs(60);
 /// Setting one test aside can fail another that needed it, so the rest must pass this often in a row.
 const CLEAN_RUNS: usize = 2;
+/// One more run seldom catches a flaky test, so it is not worth this long a wait.
+const LONGEST_REPEATED_RUN: Duration = Duration::from_secs(20);
 
 /// The time that one test may take on a candidate, given the longest that one took on the reference.
 pub(in crate::throws) fn patience_after(longest_wait: Duration) -> Duration {
@@ -56,12 +58,15 @@ impl Baseline {
         };
         let mut clean_runs = 0;
         while clean_runs < CLEAN_RUNS {
-            let set_aside_before = baseline.set_aside.len();
+            let (set_aside_before, start) = (baseline.set_aside.len(), Instant::now());
             let report = baseline.target.run_reference(verifier, baseline.stages.to_vec())?;
             // The quickest run, since the first may have been in a cold JVM.
             baseline.patience = baseline.patience.min(patience_after(report.longest_wait));
             report.results.into_iter().try_for_each(|result| baseline.record(task, result))?;
             clean_runs = if baseline.set_aside.len() == set_aside_before { clean_runs + 1 } else { 0 };
+            if clean_runs > 0 && start.elapsed() > LONGEST_REPEATED_RUN {
+                break;
+            }
         }
         Ok(baseline)
     }

@@ -37,8 +37,12 @@ impl Kind for Additive {
         Ok(Candidate::new(method, candidate.imports))
     }
 
-    fn baseline(&self, task: &Task) -> Result<Vec<SetAside>, Error> {
-        self.0.baseline(task)
+    fn check(&self, task: &Task) -> Result<(), Error> {
+        self.0.check(task)
+    }
+
+    fn set_aside(&self, task: &Task) -> Result<Vec<SetAside>, Error> {
+        self.0.set_aside(task)
     }
 
     fn judge(&self, task: &Task, candidate: &Candidate) -> Judgement {

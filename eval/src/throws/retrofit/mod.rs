@@ -63,7 +63,7 @@ impl Retrofit {
         let Some(task) = target::find(&kind.judge, &build, project, method, tests)? else { return Ok(None) };
         progress(Progress::Note(format!("{} fails {}", task.id, task.exceptional_tests.join(", "))));
         let prompt = kind.prompt(&task, &template)?;
-        kind.baseline(&task)?;
+        kind.set_aside(&task)?;
         Ok(Some(Self { kind: Additive(kind), build, task, prompt }))
     }
 
@@ -90,7 +90,7 @@ impl Retrofit {
                 break;
             }
         }
-        let set_aside = self.kind.baseline(&self.task)?;
+        let set_aside = self.kind.set_aside(&self.task)?;
         Ok(Attempt {
             patch: best.map(|candidate| Patch::new(&self.build, &self.task, &candidate)).transpose()?,
             judgements: lock(&tally.state)
