@@ -12,7 +12,8 @@ const LONGEST_DRAFT: usize = 24;
 /// What followed the longest earlier appearance of a sequence's last tokens.
 #[derive(Default)]
 pub(crate) struct Guess {
-    pub tokens: Vec<Token>,
+    room: [Token; LONGEST_DRAFT],
+    len: usize,
     matched_len: usize,
 }
 
@@ -29,7 +30,13 @@ impl Guess {
                 }
             }
         }
-        Self { tokens: best.1.iter().take(LONGEST_DRAFT).copied().collect(), matched_len: best.0 }
+        let (mut room, len) = ([0; LONGEST_DRAFT], best.1.len().min(LONGEST_DRAFT));
+        room[..len].copy_from_slice(&best.1[..len]);
+        Self { room, len, matched_len: best.0 }
+    }
+
+    pub fn tokens(&self) -> &[Token] {
+        &self.room[..self.len]
     }
 
     fn kind(&self, index: usize) -> usize {
@@ -44,18 +51,26 @@ pub(crate) struct Drafter {
     /// A prompt's rows have no logits and less to attend to, so they would pass for a high cost of each step.
     decode_steps: StepCost,
     all_steps: StepCost,
+    /// The chance that a drafted token stands, and whose it is.
+    offers: Vec<(f64, usize)>,
+    lens: Vec<usize>,
 }
 
 impl Drafter {
     /// How many tokens of each guess pay for their rows, in a step that already has `rows`.
-    pub fn worthwhile_lens(&self, guesses: &[&Guess], rows: usize) -> Vec<usize> {
-        let mut lens = vec![0; guesses.len()];
+    pub fn worthwhile_lens<'a>(
+        &mut self,
+        guesses: impl ExactSizeIterator<Item = &'a Guess>,
+        rows: usize,
+    ) -> &[usize] {
+        let Self { outcomes, offers, lens, .. } = self;
+        lens.clear();
+        lens.resize(guesses.len(), 0);
         let Some((per_step, per_row)) = self.decode_steps.fit().or(self.all_steps.fit()) else { return lens };
-        let mut offers = Vec::new();
-        for (owner, guess) in guesses.iter().enumerate() {
+        for (owner, guess) in guesses.enumerate() {
             let mut chance = 1.0;
-            offers.extend((0..guess.tokens.len()).map(|index| {
-                let (right, tried) = self.outcomes[guess.kind(index)];
+            offers.extend((0..guess.len).map(|index| {
+                let (right, tried) = outcomes[guess.kind(index)];
                 chance *= (right + 1.0) / (tried + 2.0);
                 (chance, owner)
             }));
@@ -63,7 +78,7 @@ impl Drafter {
         // The likeliest first, for as long as one more row raises the step's tokens per second.
         offers.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         let (mut tokens, mut seconds) = (rows as f64, per_step + per_row * rows as f64);
-        for (chance, owner) in offers {
+        for (chance, owner) in offers.drain(..) {
             if chance * seconds <= per_row * tokens {
                 break;
             }
@@ -123,19 +138,22 @@ mod tests {
     #[test]
     fn the_guess_follows_the_longest_match() {
         let sequence = [1, 2, 3, 7, 9, 3, 8, 2, 3];
-        assert_eq!(Guess::find(&sequence, [&sequence[..]].into_iter()).tokens, [7, 9, 3, 8, 2, 3]);
-        assert_eq!(Guess::find(&sequence, [&[8, 2, 3, 5][..], &sequence].into_iter()).tokens, [5]);
-        assert!(Guess::find(&[1, 2], [&[1, 2][..]].into_iter()).tokens.is_empty());
+        assert_eq!(Guess::find(&sequence, [&sequence[..]].into_iter()).tokens(), [7, 9, 3, 8, 2, 3]);
+        assert_eq!(Guess::find(&sequence, [&[8, 2, 3, 5][..], &sequence].into_iter()).tokens(), [5]);
+        assert!(Guess::find(&[1, 2], [&[1, 2][..]].into_iter()).tokens().is_empty());
     }
 
     #[test]
     fn drafts_are_long_on_an_idle_device_and_absent_on_a_saturated_one() {
-        let guess = Guess { tokens: vec![0; LONGEST_DRAFT], matched_len: LONGEST_MATCH };
+        let guess = Guess { room: [0; LONGEST_DRAFT], len: LONGEST_DRAFT, matched_len: LONGEST_MATCH };
         let mut drafter = Drafter::default();
         (0..100).for_each(|trial| drafter.record_guess(&guess, 0, trial % 10 > 0));
-        assert_eq!(drafter.worthwhile_lens(&[&guess], 1), [0], "nothing is known of the cost yet");
+        assert_eq!(drafter.worthwhile_lens([&guess].into_iter(), 1), [0], "nothing is known of the cost yet");
         [1, 100].into_iter().for_each(|rows| drafter.record_step(rows, false, 0.020 + 0.003 * rows as f64));
         drafter.record_step(120, true, 0.1);
-        assert_eq!([1, 10, 100].map(|rows| drafter.worthwhile_lens(&[&guess], rows)[0]), [8, 4, 0]);
+        assert_eq!(
+            [1, 10, 100].map(|rows| drafter.worthwhile_lens([&guess].into_iter(), rows)[0]),
+            [8, 4, 0]
+        );
     }
 }

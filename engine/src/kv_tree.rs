@@ -129,6 +129,12 @@ impl KvTree {
         fork
     }
 
+    /// As [`Self::advance`], and gives back the pages that were reserved beyond `tokens`.
+    pub fn trim(&mut self, path: &mut Path, tokens: &[Token]) {
+        path.pages.drain(tokens.len().div_ceil(PAGE_TOKENS)..).for_each(|page| self.let_go(page));
+        self.advance(path, tokens);
+    }
+
     pub fn release(&mut self, path: Path) {
         // Last page first, so that eviction takes the end of a sequence before its start.
         path.pages.into_iter().rev().for_each(|page| self.let_go(page));

@@ -24,7 +24,10 @@ mod kv_tree;
 mod local;
 mod memory;
 mod metrics;
+#[doc(hidden)]
+pub mod replay;
 mod request;
+mod runner;
 mod sampler;
 mod scheduler;
 

@@ -2,33 +2,22 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Instant;
 
-use throwback_models::{
-    Batch, Device, Kernels, KvCache, Model, ModelFile, PAGE_TOKENS, Progress, Token, Tokenizer,
-};
+use throwback_models::{Device, Kernels, ModelFile, Progress, Token, Tokenizer};
 
 use crate::answer::Vocabulary;
-use crate::drafts::Drafter;
-use crate::kv_tree::KvTree;
-use crate::scheduler::{Policy, Scheduler};
-use crate::{Backend, Error, Event, Metrics, ModelInfo, Prompt, Request, memory};
-
-/// A multiple of the CPU kernels' tile, and small enough that the activations stay in a core's cache.
-const STEP_ROWS: usize = 120;
-const BUSY_ROWS: usize = 24;
-/// How much of finished sequences is kept for later prompts while the pool could still grow.
-const IDLE_TOKENS: usize = 1024;
+use crate::runner::{Planned, Runner};
+use crate::{Backend, Error, Event, Metrics, ModelInfo, Prompt, Request};
 
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
     pub device: Device,
-    /// The fastest that the CPU has, by default.
+    /// By default the fastest that the CPU has, or the plain ones on a card.
     pub kernels: Option<Kernels>,
     /// One for each core, by default.
     pub threads: Option<usize>,
-    /// Bytes for the weights, the activations and the KV pool together.
+    /// Bytes for the weights, the activations and the KV pool together: on the host, or on each card.
     pub memory: Option<u64>,
     /// Uses only models that are already cached.
     pub offline: bool,
@@ -63,12 +52,8 @@ impl Options {
 
 pub struct Engine {
     name: String,
-    model: Model,
+    runner: Runner,
     tokenizer: Tokenizer,
-    cache: KvCache,
-    tree: KvTree,
-    drafter: Drafter,
-    policy: Policy,
     limits: Limits,
 }
 
@@ -77,34 +62,25 @@ impl Engine {
     pub fn load(model: &str, options: &Options) -> Result<Self, Error> {
         let file = ModelFile::open(model, options.offline, &options.progress)?;
         let (name, context_len, tokenizer) = (file.name().to_owned(), file.context_len(), file.tokenizer()?);
-        let pages = memory::pool_pages(&file, STEP_ROWS, options.memory)?;
-        let model = Model::load(file, options.device, options.kernels, options.thread_count())?;
-        let tree = KvTree::new(pages, IDLE_TOKENS / PAGE_TOKENS);
+        let runner = Runner::new(Planned::load(file, options)?)?;
         let longest_token = tokenizer.token_bytes().iter().map(|bytes| bytes.len()).max().unwrap_or(1);
-        Ok(Self {
-            name,
-            cache: model.new_cache(pages)?,
-            model,
-            tokenizer,
-            limits: Limits { context_len, pool_len: tree.longest_sequence(), longest_token },
-            tree,
-            drafter: Drafter::default(),
-            policy: Policy {
-                step_rows: STEP_ROWS,
-                busy_rows: BUSY_ROWS,
-                merge: options.merge,
-                draft: options.draft,
-            },
-        })
+        let limits = Limits { context_len, pool_len: runner.tree.longest_sequence(), longest_token };
+        Ok(Self { name, runner, tokenizer, limits })
+    }
+
+    /// Why the model runs on slower kernels than were asked for, if it does.
+    pub fn warnings(&self) -> &[String] {
+        self.runner.model.warnings()
     }
 }
 
 impl Backend for Engine {
     fn model(&self) -> ModelInfo {
+        let model = &self.runner.model;
         ModelInfo {
             name: self.name.clone(),
-            hash: self.model.hash().to_owned(),
-            device: self.model.device().to_owned(),
+            hash: model.hash().to_owned(),
+            device: model.device().to_owned(),
         }
     }
 
@@ -113,40 +89,18 @@ impl Backend for Engine {
         requests: &mut dyn Iterator<Item = Request>,
         on_event: &mut dyn FnMut(Event) -> ControlFlow<()>,
     ) -> Result<Metrics, Error> {
-        assert!(self.tree.is_unheld(), "an earlier batch lost a page");
-        let start = Instant::now();
-        let vocabulary =
-            Vocabulary { bytes: self.tokenizer.token_bytes(), end_tokens: self.tokenizer.end_tokens() };
-        let mut scheduler = Scheduler::new(self.policy, vocabulary, &mut self.tree, &mut self.drafter);
-        let mut requests = requests.filter(|request| !request.samples.is_empty()).fuse();
-        let (mut batch, mut finished, mut flow) = (Batch::default(), Vec::new(), ControlFlow::Continue(()));
-        let logits_per_row = self.model.logits_per_row();
-
-        while flow.is_continue() {
-            scheduler.schedule(&mut batch, || {
-                while flow.is_continue() {
-                    let mut request = requests.next()?;
-                    match self.limits.admit(&mut request, &self.tokenizer) {
-                        Ok(prompt) => return Some((request, prompt)),
-                        Err(reason) => flow = on_event(Event::Refused { id: request.id, reason }),
-                    }
-                }
-                None
-            });
-            if batch.rows() == 0 || flow.is_break() {
-                break;
+        let Self { runner, tokenizer, limits, .. } = self;
+        let work = requests.filter(|request| !request.samples.is_empty()).map(|mut request| {
+            match limits.admit(&mut request, tokenizer) {
+                Ok(prompt) => Ok((request, prompt)),
+                Err(reason) => Err(Event::Refused { id: request.id, reason }),
             }
-            let step_start = Instant::now();
-            let logits = self.model.forward(&batch, &mut self.cache)?;
-            scheduler.commit(
-                logits.chunks_exact(logits_per_row),
-                step_start.elapsed().as_secs_f64(),
-                &mut finished,
-            )?;
-            flow = finished.drain(..).try_for_each(|sample| on_event(Event::Sample(sample)));
-        }
-        let (seconds, peak_memory_bytes) = (start.elapsed().as_secs_f64(), memory::peak_bytes());
-        Ok(Metrics { seconds, peak_memory_bytes, ..scheduler.metrics })
+        });
+        runner.run(
+            Vocabulary { bytes: tokenizer.token_bytes(), end_tokens: tokenizer.end_tokens() },
+            work,
+            on_event,
+        )
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Metrics {
     pub decode_seconds: f64,
     /// Of the whole process, on the host.
     pub peak_memory_bytes: u64,
+    /// On all cards together; 0 on the CPU.
+    pub peak_device_bytes: u64,
 }
 
 impl fmt::Display for Metrics {
@@ -54,6 +56,10 @@ impl fmt::Display for Metrics {
             self.accepted_draft_tokens,
             self.drafted_tokens,
         )?;
-        write!(f, "  peak memory: {} MiB", self.peak_memory_bytes >> 20)
+        write!(f, "  peak memory: {} MiB", self.peak_memory_bytes >> 20)?;
+        if self.peak_device_bytes > 0 {
+            write!(f, " on the host, {} MiB on the GPU", self.peak_device_bytes >> 20)?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! What a caller asks for, and what it gets back.
 
 use serde::{Deserialize, Serialize};
+use throwback_models::Token;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
@@ -59,6 +60,8 @@ pub struct Request {
     pub max_tokens: usize,
     /// A sample ends before the first of these that it contains.
     pub stop: Vec<String>,
+    /// In a replay, the tokens that each sample takes in place of its draws.
+    pub(crate) recorded: Vec<Vec<Token>>,
 }
 
 impl Request {
@@ -72,6 +75,7 @@ impl Request {
             sampling: Sampling::default(),
             max_tokens: 512,
             stop: Vec::new(),
+            recorded: Vec::new(),
         }
     }
 }

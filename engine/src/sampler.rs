@@ -1,6 +1,7 @@
 //! From logits to a token, by a draw that depends only on its key.
 
 use throwback_models::Token;
+use throwback_models::shortlist::{Candidate, Shortlist, likeliest_first};
 
 use crate::{Error, Request, Sampling};
 
@@ -36,28 +37,47 @@ impl Sampling {
             None => Ok(()),
         }
     }
+
+    /// How many of `tokens` the first cut keeps, unless that is all of them.
+    pub(crate) fn cut(&self, tokens: usize) -> Option<usize> {
+        Some(if self.temperature == 0.0 { 1 } else { self.top_k }).filter(|len| (1..tokens).contains(len))
+    }
+}
+
+/// What the model gave for one row.
+#[derive(Clone, Copy)]
+pub(crate) enum Scores<'a> {
+    /// A logit for each token.
+    All(&'a [f32]),
+    /// In order, and at least as many as the cut keeps.
+    Likeliest(&'a [Candidate]),
 }
 
 /// What is left of one row of logits after the cuts. It is made once, and serves every sample on that row.
 #[derive(Default)]
 pub(crate) struct Distribution {
-    candidates: Vec<(f32, Token)>,
+    candidates: Vec<Candidate>,
     cumulative: Vec<f64>,
 }
 
 impl Distribution {
-    pub fn set(&mut self, logits: &[f32], sampling: &Sampling) -> Result<(), Error> {
-        // One pass without an early exit vectorizes.
-        if logits.iter().fold(false, |bad, logit| bad | !logit.is_finite()) {
-            return Err(Error::BadLogits);
+    pub fn set(&mut self, scores: Scores, sampling: &Sampling) -> Result<(), Error> {
+        self.candidates.clear();
+        let mut is_sorted = true;
+        match scores {
+            Scores::Likeliest(sorted) => {
+                self.candidates.extend(&sorted[..sampling.cut(sorted.len()).unwrap_or(sorted.len())])
+            }
+            Scores::All(logits) => match sampling.cut(logits.len()) {
+                Some(len) => Shortlist::new(len, logits.len()).select(0, logits, &mut self.candidates),
+                None => {
+                    self.candidates.extend(logits.iter().copied().zip(0..));
+                    is_sorted = false;
+                }
+            },
         }
-        let top_k = if sampling.temperature == 0.0 { 1 } else { sampling.top_k };
-        let is_cut = (1..logits.len()).contains(&top_k);
-        if is_cut {
-            self.keep_likeliest(logits, top_k);
-        } else {
-            self.candidates.clear();
-            self.candidates.extend(logits.iter().copied().zip(0..));
+        if self.candidates.iter().any(|(logit, _)| !logit.is_finite()) {
+            return Err(Error::BadLogits);
         }
 
         let highest = self.candidates.iter().fold(f32::MIN, |highest, &(logit, _)| highest.max(logit));
@@ -67,7 +87,7 @@ impl Distribution {
         let mut mass_left =
             sampling.top_p * self.candidates.iter().map(|&(logit, _)| weight(logit, 1.0)).sum::<f64>();
         self.candidates.retain(|&(logit, _)| weight(logit, 1.0) >= sampling.min_p);
-        if is_cut || sampling.top_p < 1.0 {
+        if !is_sorted && sampling.top_p < 1.0 {
             self.candidates.sort_unstable_by(likeliest_first);
         }
         if sampling.top_p < 1.0 {
@@ -87,37 +107,11 @@ impl Distribution {
         Ok(())
     }
 
-    /// Sorts no vocabulary: once a few candidates are in hand, nearly every chunk falls below the worst of them.
-    fn keep_likeliest(&mut self, logits: &[f32], count: usize) {
-        const CHUNK: usize = 32;
-        let shrink = |candidates: &mut Vec<(f32, Token)>| {
-            let floor = candidates.select_nth_unstable_by(count - 1, likeliest_first).1.0;
-            candidates.truncate(count);
-            floor
-        };
-        self.candidates.clear();
-        let mut floor = f32::NEG_INFINITY;
-        for (chunk, first) in logits.chunks(CHUNK).zip((0..).step_by(CHUNK)) {
-            if chunk.iter().fold(false, |any, &logit| any | (logit > floor)) {
-                self.candidates
-                    .extend(chunk.iter().copied().zip(first..).filter(|&(logit, _)| logit > floor));
-                if self.candidates.len() >= 2 * count {
-                    floor = shrink(&mut self.candidates);
-                }
-            }
-        }
-        shrink(&mut self.candidates);
-    }
-
     pub fn pick(&self, draw: f64) -> Token {
         let last = self.cumulative.len() - 1;
         let target = draw * self.cumulative[last];
         self.candidates[self.cumulative.partition_point(|&sum| sum <= target).min(last)].1
     }
-}
-
-fn likeliest_first(a: &(f32, Token), b: &(f32, Token)) -> std::cmp::Ordering {
-    b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
 }
 
 #[cfg(test)]
@@ -127,7 +121,7 @@ mod tests {
 
     fn probabilities(logits: &[f32], sampling: &Sampling) -> Vec<f64> {
         let mut distribution = Distribution::default();
-        distribution.set(logits, sampling).unwrap();
+        distribution.set(Scores::All(logits), sampling).unwrap();
         let mut probabilities = vec![0.0; logits.len()];
         let mut before = 0.0;
         for (&(_, token), &sum) in distribution.candidates.iter().zip(&distribution.cumulative) {
@@ -182,7 +176,7 @@ mod tests {
     fn frequencies_match_the_probabilities() {
         let (logits, sampling) = ([2.0, 0.5, 1.0, -9.0, 1.7], Sampling::default());
         let mut distribution = Distribution::default();
-        distribution.set(&logits, &sampling).unwrap();
+        distribution.set(Scores::All(&logits), &sampling).unwrap();
         let draws = Draws::new(&Request::new("id", Prompt::Raw(String::new()), 1));
         let (mut counts, total) = ([0.0; 5], 40_000);
         for index in 0..total {
@@ -221,7 +215,7 @@ mod tests {
 
     #[test]
     fn a_nan_logit_is_an_error() {
-        let result = Distribution::default().set(&[1.0, f32::NAN], &Sampling::default());
+        let result = Distribution::default().set(Scores::All(&[1.0, f32::NAN]), &Sampling::default());
         assert!(matches!(result, Err(Error::BadLogits)));
     }
 }

@@ -18,6 +18,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let file = ModelFile::open(model, false, &(Arc::new(|_: &str, _, _| {}) as Progress))?;
     let mut model = Model::load(file, Device::Auto, kernels, std::thread::available_parallelism()?.get())?;
+    model.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     let pages: Vec<_> = (0..tokens.len().div_ceil(PAGE_TOKENS) as u32).map(PageId).collect();
     let mut cache = model.new_cache(pages.len())?;
     let mut out = std::io::BufWriter::new(std::fs::File::create(out)?);

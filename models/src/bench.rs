@@ -2,17 +2,35 @@
 
 use std::time::Instant;
 
+use crate::shortlist::Shortlist;
 use crate::{Batch, Model, PAGE_TOKENS, PageId, Result, Token};
 
-const PROMPT_TOKENS: usize = 480;
-const PREFILL_ROWS: usize = 120;
 /// Less than a page, so that a sample needs one of its own.
 const DECODE_STEPS: usize = 15;
-const DECODE_ROWS: [usize; 4] = [1, 4, 10, 24];
 const TRIALS: usize = 3;
+const TOP_K: usize = 40;
+
+/// The prompt, the rows of each step that fills it, and how many samples then decode after it.
+struct Workload {
+    prompt_tokens: usize,
+    prefill_rows: usize,
+    decode_rows: Vec<usize>,
+}
+
+impl Workload {
+    fn suiting(model: &Model) -> Self {
+        let Some(capacity) = model.capacity() else {
+            return Self { prompt_tokens: 480, prefill_rows: 120, decode_rows: vec![1, 4, 10, 24] };
+        };
+        let (rows, spare_pages) = (capacity.step_rows, capacity.pages - capacity.step_rows / PAGE_TOKENS);
+        let mut decode_rows = vec![1, 10, 64, 256, 512];
+        decode_rows.retain(|&samples| samples <= rows.min(spare_pages));
+        Self { prompt_tokens: rows, prefill_rows: rows, decode_rows }
+    }
+}
 
 pub struct Bench {
-    /// Known only for our own CPU kernels.
+    /// Known only for our own kernels.
     pub ceilings: Option<Ceilings>,
     pub phases: Vec<Phase>,
 }
@@ -21,6 +39,8 @@ pub struct Bench {
 pub struct Ceilings {
     pub bytes_per_second: f64,
     pub products_per_second: f64,
+    /// Of each factor.
+    pub product_bits: u32,
 }
 
 pub struct Phase {
@@ -33,7 +53,8 @@ pub struct Phase {
 impl Bench {
     /// Each figure is the best of a few trials.
     pub fn run(model: &mut Model) -> Result<Self> {
-        let ceilings = model.ceilings();
+        let Workload { prompt_tokens, prefill_rows, decode_rows } = Workload::suiting(model);
+        let ceilings = model.ceilings()?;
         let work = model.work();
         let phase = |name: String, rows: usize, logit_rows: usize, step_seconds: f64| Phase {
             name,
@@ -45,10 +66,11 @@ impl Bench {
             }),
         };
 
-        let shared: Vec<_> = (0..(PROMPT_TOKENS / PAGE_TOKENS) as u32).map(PageId).collect();
-        let mut cache = model.new_cache(shared.len() + DECODE_ROWS[DECODE_ROWS.len() - 1])?;
+        let shared: Vec<_> = (0..(prompt_tokens / PAGE_TOKENS) as u32).map(PageId).collect();
+        let mut cache = model.new_cache(shared.len() + decode_rows[decode_rows.len() - 1])?;
+        let shortlist = Shortlist::new(TOP_K.min(model.logits_per_row()), model.logits_per_row());
         let tokens: Vec<_> =
-            (0..PROMPT_TOKENS).map(|index| (index % model.logits_per_row()) as Token).collect();
+            (0..prompt_tokens).map(|index| (index % model.logits_per_row()) as Token).collect();
         let mut step_seconds = |steps: usize, fill: &dyn Fn(usize, &mut Batch)| -> Result<f64> {
             let (mut batch, mut best) = (Batch::default(), f64::INFINITY);
             for _ in 0..TRIALS {
@@ -56,22 +78,22 @@ impl Bench {
                 for step in 0..steps {
                     batch.clear();
                     fill(step, &mut batch);
-                    model.forward(&batch, &mut cache)?;
+                    model.forward_likeliest(&batch, &mut cache, &shortlist)?;
                 }
                 best = best.min(start.elapsed().as_secs_f64() / steps as f64);
             }
             Ok(best)
         };
 
-        let seconds = step_seconds(PROMPT_TOKENS / PREFILL_ROWS, &|step, batch| {
-            batch.push(&tokens[step * PREFILL_ROWS..][..PREFILL_ROWS], step * PREFILL_ROWS, &shared, 1);
+        let seconds = step_seconds(prompt_tokens / prefill_rows, &|step, batch| {
+            batch.push(&tokens[step * prefill_rows..][..prefill_rows], step * prefill_rows, &shared, 1);
         })?;
-        let mut phases = vec![phase(format!("prefill of {PROMPT_TOKENS}"), PREFILL_ROWS, 1, seconds)];
-        for rows in DECODE_ROWS {
+        let mut phases = vec![phase(format!("prefill of {prompt_tokens}"), prefill_rows, 1, seconds)];
+        for rows in decode_rows {
             let seconds = step_seconds(DECODE_STEPS, &|step, batch| {
                 for sample in 0..rows {
                     let pages = [&shared[..], &[PageId((shared.len() + sample) as u32)]].concat();
-                    batch.push(&tokens[sample..=sample], PROMPT_TOKENS + step, &pages, 1);
+                    batch.push(&tokens[sample..=sample], prompt_tokens + step, &pages, 1);
                 }
             })?;
             phases.push(phase(format!("decode of {rows}"), rows, rows, seconds));

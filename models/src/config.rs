@@ -1,8 +1,8 @@
 //! The shape of a model, and the little by which the families differ.
 
-use crate::Result;
 use crate::files::Gguf;
 use crate::rope::Pairing;
+use crate::{PAGE_TOKENS, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
@@ -75,6 +75,16 @@ impl Config {
 
     pub fn kv_width(&self) -> usize {
         self.kv_heads * self.head_dim
+    }
+
+    /// Of one layer's keys and values in one page.
+    pub fn layer_page_bytes(&self) -> usize {
+        2 * self.kv_width() * PAGE_TOKENS * size_of::<half::f16>()
+    }
+
+    /// The activations and logits that one row of a batch can need.
+    pub fn row_bytes(&self) -> usize {
+        (8 * self.hidden + 3 * self.feed_forward + self.vocabulary) * size_of::<f32>()
     }
 
     pub fn attention_scale(&self) -> f32 {

@@ -1,9 +1,9 @@
-//! Where a model runs, and with which kernels. The `cuda` feature shows only here.
+//! Where a model runs, and with which kernels.
 
 use std::str::FromStr;
 
-use crate::error::without_backtrace;
-use crate::{Error, Result};
+use crate::Result;
+use crate::gpu::driver;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -13,69 +13,74 @@ pub enum Device {
     Auto,
     Cpu,
     Cuda(usize),
+    /// CUDA cards that each take a run of the layers. It is parsed from text such as `cuda:0,1`.
+    Split(CardList),
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CardList([Option<u8>; 8]);
 
 impl FromStr for Device {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let cards = |list: &str| {
+            let (mut cards, mut ordinals) = ([None; _], list.split(','));
+            for (card, ordinal) in cards.iter_mut().zip(ordinals.by_ref()) {
+                *card = Some(ordinal.parse().ok()?);
+            }
+            ordinals.next().is_none().then_some(Self::Split(CardList(cards)))
+        };
         match text {
             "auto" => Ok(Self::Auto),
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda(0)),
-            _ => (text.strip_prefix("cuda:").and_then(|card| card.parse().ok()).map(Self::Cuda))
-                .ok_or_else(|| "expected auto, cpu, cuda or cuda:N".to_owned()),
-        }
-    }
-}
-
-impl Device {
-    /// The bytes that the card has, or nothing for the CPU.
-    pub fn total_memory(self) -> Result<Option<u64>> {
-        match self.open()? {
-            #[cfg(feature = "cuda")]
-            candle_core::Device::Cuda(card) => {
-                use candle_core::cuda_backend::cudarc::driver::result::mem_get_info;
-                let memory = card.cuda_stream().context().bind_to_thread().and_then(|()| mem_get_info());
-                let (_, total) = memory.map_err(|error| {
-                    Error::Device(format!("cannot ask the card for its memory ({error}); give `--model`"))
-                })?;
-                Ok(Some(total as u64))
-            }
-            _ => Ok(None),
-        }
-    }
-
-    pub(crate) fn open(self) -> Result<candle_core::Device> {
-        match self {
-            Self::Cpu => Ok(candle_core::Device::Cpu),
-            Self::Auto => Self::Cuda(0).open().or(Ok(candle_core::Device::Cpu)),
-            Self::Cuda(_) if !cfg!(feature = "cuda") => Err(Error::Device(
-                "this build has no CUDA support; use `--device cpu`, or build with `--features cuda`".into(),
-            )),
-            Self::Cuda(card) => candle_core::Device::new_cuda(card).map_err(|error| {
-                let cause = without_backtrace(error);
-                Error::Device(format!(
-                    "cannot open cuda:{card} ({cause}); check `nvidia-smi`, or use `--device cpu`"
-                ))
+            _ => (text
+                .strip_prefix("cuda:")
+                .and_then(|list| list.parse().ok().map(Self::Cuda).or(cards(list))))
+            .ok_or_else(|| {
+                "expected auto, cpu, cuda, cuda:N, or up to eight cards as in cuda:0,1".to_owned()
             }),
         }
     }
 }
 
-/// The form of the hot operations on a CPU.
+impl Device {
+    /// The bytes that the cards have together, or nothing for the CPU.
+    pub fn total_memory(self) -> Result<Option<u64>> {
+        let cards = std::collections::BTreeSet::from_iter(self.cards());
+        (!cards.is_empty()).then(|| cards.into_iter().map(driver::total_bytes).sum()).transpose()
+    }
+
+    /// The ordinals, of which the CPU has none.
+    pub(crate) fn cards(self) -> Vec<usize> {
+        match self {
+            Self::Cpu => Vec::new(),
+            Self::Auto => driver::total_bytes(0).map_or(Vec::new(), |_| vec![0]),
+            Self::Cuda(card) => vec![card],
+            Self::Split(CardList(cards)) => cards.into_iter().flatten().map(usize::from).collect(),
+        }
+    }
+}
+
+/// The form of the hot operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kernels {
-    /// Plain candle calls: the reference, and the only form on other devices.
+    /// Plain candle calls: the reference, and the form for whatever the others do not suit.
     Portable,
     Avx2,
     Avx512,
     Avx512Vnni,
+    /// In plain CUDA C, with cuBLAS for all but the smallest batches.
+    CudaPlain,
+    /// On the tensor cores.
+    Cuda,
 }
 
 impl Kernels {
-    const ALL: [Self; 4] = [Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Vnni];
+    const ALL: [Self; 6] =
+        [Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Vnni, Self::CudaPlain, Self::Cuda];
 
     /// Those that this CPU can run, slowest first.
     pub fn available() -> Vec<Self> {
@@ -88,6 +93,8 @@ impl Kernels {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
             Self::Avx512Vnni => "avx512-vnni",
+            Self::CudaPlain => "cuda-plain",
+            Self::Cuda => "cuda",
         }
     }
 
@@ -106,5 +113,19 @@ impl FromStr for Kernels {
     fn from_str(text: &str) -> Result<Self, String> {
         (Self::ALL.into_iter().find(|kernels| kernels.name() == text))
             .ok_or_else(|| format!("expected one of {}", Self::ALL.map(Self::name).join(", ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_is_one_card_or_a_short_list() {
+        assert_eq!("cuda:3".parse(), Ok(Device::Cuda(3)));
+        assert_eq!("cuda:2,0,1".parse().map(Device::cards), Ok(vec![2, 0, 1]));
+        for text in ["cuda:", "cuda:0,", "cuda:0,x", "cuda:0,1,2,3,4,5,6,7,8", "gpu"] {
+            assert!(text.parse::<Device>().is_err(), "{text}");
+        }
     }
 }

@@ -10,14 +10,22 @@ mod decoder;
 mod device;
 mod error;
 mod files;
+mod gpu;
 mod model;
+mod ops;
+#[doc(hidden)]
+pub mod parity;
 mod portable;
 mod rope;
+#[doc(hidden)]
+pub mod shortlist;
 mod text;
 
 pub use batch::{Batch, PAGE_TOKENS, PageId, Token};
-pub use device::{Device, Kernels};
+pub use device::{CardList, Device, Kernels};
 pub use error::{Error, Result};
 pub use files::{ModelFile, Progress};
+#[doc(hidden)]
+pub use gpu::Capacity;
 pub use model::{KvCache, Model};
 pub use text::Tokenizer;

@@ -6,14 +6,15 @@ use candle_nn::rotary_emb::{rope, rope_i};
 
 use crate::batch::slot;
 use crate::config::Config;
-use crate::decoder::Ops;
 use crate::files::RawMatrix;
+use crate::ops::Ops;
 use crate::rope::{Pairing, Rope};
-use crate::{Batch, PAGE_TOKENS, PageId, Result, Token};
+use crate::{Batch, PAGE_TOKENS, Result};
 
 pub(crate) struct Portable {
     device: Device,
     config: Config,
+    dequantizes: bool,
     step: Option<Step>,
     host: Vec<f32>,
 }
@@ -42,7 +43,12 @@ impl Rows {
 
 impl Portable {
     pub fn new(device: Device, config: Config) -> Self {
-        Self { device, config, step: None, host: Vec::new() }
+        Self { device, config, dequantizes: false, step: None, host: Vec::new() }
+    }
+
+    /// On the CPU with weights in F32, so that activations are not rounded to suit them.
+    pub fn exact(config: &Config) -> Self {
+        Self { dequantizes: true, ..Self::new(Device::Cpu, config.clone()) }
     }
 
     fn indices(&self, indices: impl Iterator<Item = usize>) -> candle_core::Result<Tensor> {
@@ -72,28 +78,32 @@ impl Ops for Portable {
     /// Keys and values of each layer: `(slots, kv_heads * head_dim)` in F16.
     type Cache = Vec<[Tensor; 2]>;
 
-    fn matrix(&self, raw: RawMatrix) -> Result<QMatMul> {
-        Ok(QMatMul::from_qtensor(raw.to_qtensor(&self.device)?)?)
+    fn matrix(&self, raw: &RawMatrix) -> Result<QMatMul> {
+        let matrix = raw.to_qtensor(&self.device)?;
+        Ok(if self.dequantizes {
+            QMatMul::Tensor(matrix.dequantize(&self.device)?)
+        } else {
+            QMatMul::from_qtensor(matrix)?
+        })
     }
 
     fn vector(&self, values: Vec<f32>) -> Result<Tensor> {
         Ok(Tensor::new(values, &self.device)?)
     }
 
-    fn cache(&self, pages: usize) -> Result<Self::Cache> {
+    fn cache(&self, layers: usize, pages: usize) -> Result<Self::Cache> {
         let pool = || Tensor::zeros((pages * PAGE_TOKENS, self.config.kv_width()), DType::F16, &self.device);
-        (0..self.config.layers).map(|_| Ok([pool()?, pool()?])).collect()
+        (0..layers).map(|_| Ok([pool()?, pool()?])).collect()
     }
 
-    fn copy_page(&self, cache: &mut Self::Cache, from: PageId, to: PageId) -> Result<()> {
-        for pool in cache.iter().flatten() {
-            let page = pool.narrow(0, from.index() * PAGE_TOKENS, PAGE_TOKENS)?.force_contiguous()?;
-            pool.slice_set(&page, 0, to.index() * PAGE_TOKENS)?;
+    fn begin(&mut self, batch: &Batch, rope: &mut Rope, cache: &mut Self::Cache) -> Result<()> {
+        for (from, to) in &batch.copies {
+            for pool in cache.iter().flatten() {
+                let page = pool.narrow(0, from.index() * PAGE_TOKENS, PAGE_TOKENS)?.force_contiguous()?;
+                pool.slice_set(&page, 0, to.index() * PAGE_TOKENS)?;
+            }
         }
-        Ok(())
-    }
-
-    fn begin(&mut self, batch: &Batch, rope: &Rope) -> Result<()> {
+        rope.set_positions(&batch.positions);
         let angles =
             |values| Tensor::from_slice(values, (batch.rows(), self.config.head_dim / 2), &self.device);
         let reads = batch.segments.iter().map(|segment| {
@@ -117,8 +127,8 @@ impl Ops for Portable {
         Ok(())
     }
 
-    fn embed(&self, table: &QMatMul, tokens: &[Token], out: &mut Rows) -> Result<()> {
-        out.set(table.embedding(&Tensor::new(tokens, &self.device)?)?.to_dtype(DType::F32))
+    fn embed(&self, table: &QMatMul, batch: &Batch, out: &mut Rows) -> Result<()> {
+        out.set(table.embedding(&Tensor::new(&batch.tokens[..], &self.device)?)?.to_dtype(DType::F32))
     }
 
     fn rms_norm(&self, x: &Rows, weight: &Tensor, out: &mut Rows) -> Result<()> {
@@ -127,10 +137,6 @@ impl Ops for Portable {
 
     fn project(&mut self, x: &Rows, targets: &mut [(&QMatMul, &mut Rows)]) -> Result<()> {
         targets.iter_mut().try_for_each(|(matrix, out)| out.set(matrix.forward(x.get())))
-    }
-
-    fn add_bias(&self, x: &mut Rows, bias: &Tensor) -> Result<()> {
-        x.set(x.get().broadcast_add(bias))
     }
 
     fn add(&self, x: &mut Rows, y: &Rows) -> Result<()> {
@@ -142,13 +148,17 @@ impl Ops for Portable {
     }
 
     fn attend(
-        &self,
-        layer: usize,
+        &mut self,
         batch: &Batch,
-        [q, k, v]: &mut [Rows; 3],
-        cache: &mut Self::Cache,
+        qkv: &mut [Rows; 3],
+        biases: &[Option<Tensor>; 3],
+        (cache, layer): (&mut Self::Cache, usize),
         out: &mut Rows,
     ) -> Result<()> {
+        for (x, bias) in qkv.iter_mut().zip(biases) {
+            bias.iter().try_for_each(|bias| x.set(x.get().broadcast_add(bias)))?;
+        }
+        let [q, k, v] = qkv;
         let &Config { heads, kv_heads, head_dim, .. } = &self.config;
         let step = self.step.as_ref().expect("`begin` runs first");
         let [keys, values] = &cache[layer];
@@ -174,11 +184,15 @@ impl Ops for Portable {
         out.set(Tensor::cat(&attended.collect::<candle_core::Result<Vec<_>>>()?, 0))
     }
 
-    fn keep_rows(&self, x: &mut Rows, rows: &[u32]) -> Result<()> {
-        x.set(x.get().index_select(&Tensor::new(rows, &self.device)?, 0))
+    fn keep_logit_rows(&mut self, x: &mut Rows, batch: &Batch) -> Result<()> {
+        x.set(x.get().index_select(&Tensor::new(&batch.logit_rows[..], &self.device)?, 0))
     }
 
-    fn to_host<'a>(&'a mut self, x: &'a Rows) -> Result<&'a [f32]> {
+    fn upload(&self, values: &[f32], width: usize, out: &mut Rows) -> Result<()> {
+        out.set(Tensor::from_slice(values, (values.len() / width, width), &self.device))
+    }
+
+    fn download<'a>(&'a mut self, x: &'a Rows) -> Result<&'a [f32]> {
         self.host = x.get().flatten_all()?.to_vec1()?;
         Ok(&self.host)
     }

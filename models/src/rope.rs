@@ -10,7 +10,7 @@ pub(crate) enum Pairing {
 }
 
 pub(crate) struct Rope {
-    frequencies: Vec<f32>,
+    pub frequencies: Vec<f32>,
     /// Row by row, half a head each.
     pub cos: Vec<f32>,
     pub sin: Vec<f32>,

@@ -1,5 +1,6 @@
 //! The commands on the example project, with a real JDK, Maven and JUnit.
 
+mod bench;
 mod commands;
 mod evaluation;
 mod fixture;

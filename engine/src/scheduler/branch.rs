@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use throwback_models::{Batch, Token};
 
-use crate::Request;
-use crate::answer::Answer;
+use crate::answer::{Answer, Vocabulary};
 use crate::drafts::Guess;
 use crate::kv_tree::Path;
 use crate::sampler::Draws;
+use crate::{FinishReason, Request};
 
 pub(super) struct Job {
     pub request: Request,
@@ -57,14 +57,17 @@ impl Branch {
         }
     }
 
-    /// The same tokens for some of the samples, as yet without pages.
-    pub fn split_off(&self, samples: Vec<u32>) -> Self {
-        Self {
-            samples,
-            answer: self.answer.clone(),
-            has_started: true,
-            ..Self::new(self.job.clone(), self.tokens.clone())
-        }
+    /// The same tokens over `path`, as yet for no samples.
+    pub fn split_off(&self, path: Path) -> Self {
+        let sibling = Self::new(self.job.clone(), self.tokens.clone());
+        Self { samples: Vec::new(), answer: self.answer.clone(), path, has_started: true, ..sibling }
+    }
+
+    /// Adds a drawn token, and says if that ends the answer.
+    pub fn push(&mut self, token: Token, vocabulary: Vocabulary) -> Option<FinishReason> {
+        self.tokens.push(token);
+        let end = self.answer.push(token, vocabulary, &self.job.request.stop);
+        end.or((self.tokens_left() == 0).then_some(FinishReason::Length))
     }
 
     pub fn drawn(&self) -> &[Token] {
@@ -89,7 +92,7 @@ impl Branch {
 
     pub fn add_to(&mut self, batch: &mut Batch) {
         let (len, cached_len, logit_count) = (self.tokens.len(), self.path.cached_len(), self.logit_count());
-        self.tokens.extend(&self.guess.tokens[..self.draft_len]);
+        self.tokens.extend(&self.guess.tokens()[..self.draft_len]);
         let rows = &self.tokens[cached_len..][..self.step_len + self.draft_len];
         batch.push(rows, cached_len, self.path.pages(), logit_count);
         self.tokens.truncate(len);

@@ -3,102 +3,108 @@
 use throwback_models::Token;
 
 use super::Scheduler;
-use super::branch::Branch;
-use crate::kv_tree::Path;
+use super::branch::{Branch, Job};
+use crate::sampler::Scores;
 use crate::{Error, FinishReason, Sample};
 
 impl Scheduler<'_> {
     /// Takes the rows of logits that the batch asked for and the seconds that they took, and adds to `finished`.
     pub fn commit<'a>(
         &mut self,
-        mut logits: impl Iterator<Item = &'a [f32]>,
+        mut logits: impl Iterator<Item = Scores<'a>>,
         seconds: f64,
         finished: &mut Vec<Sample>,
     ) -> Result<(), Error> {
         self.count_step(seconds);
-        let waiting = self.branches.split_off(self.scheduled);
-        let mut result = Ok(());
+        let (waiting, mut result) = (self.branches.len() - self.scheduled, Ok(()));
         // Every branch is handled even after an error, so that no page is lost.
-        for mut branch in std::mem::take(&mut self.branches) {
+        for _ in 0..self.scheduled {
+            let mut branch = self.branches.pop_front().expect("it was scheduled");
             if branch.reaches_logits() {
-                let rows: Vec<_> = logits.by_ref().take(branch.logit_count()).collect();
-                let path = std::mem::take(&mut branch.path);
-                result = result.and(self.follow(branch, &path, &rows, finished));
-                self.tree.release(path);
+                let mut rows = logits.by_ref().take(branch.logit_count());
+                result = result.and(self.follow(branch, &mut rows, finished));
+                rows.for_each(drop);
             } else {
                 let cached_len = branch.path.cached_len() + branch.step_len;
                 self.tree.advance(&mut branch.path, &branch.tokens[..cached_len]);
-                self.branches.push(branch);
+                self.branches.push_back(branch);
             }
         }
-        self.branches.extend(waiting);
+        self.branches.rotate_left(waiting);
         result
     }
 
     /// Draws from each row in turn, for as long as some sample draws the drafted token that the next row assumes.
-    fn follow(
+    fn follow<'a>(
         &mut self,
         mut branch: Branch,
-        path: &Path,
-        rows: &[&[f32]],
+        rows: impl Iterator<Item = Scores<'a>>,
         finished: &mut Vec<Sample>,
     ) -> Result<(), Error> {
-        let guess = std::mem::take(&mut branch.guess);
-        for (index, row) in rows.iter().enumerate() {
-            let groups = self.draw(&branch, row)?;
-            let guessed = guess.tokens.get(index).copied();
+        let (guess, draft_len) = (std::mem::take(&mut branch.guess), std::mem::take(&mut branch.draft_len));
+        for (index, row) in rows.enumerate() {
+            if let Err(error) = self.draw(&branch, row) {
+                self.tree.release(branch.path);
+                return Err(error);
+            }
+            let guessed = guess.tokens().get(index).copied();
+            let on_guess = self.drawn.iter().position(|&(token, _)| Some(token) == guessed);
             if guessed.is_some() {
-                self.drafter.record_guess(
-                    &guess,
-                    index,
-                    groups.iter().any(|&(token, _)| Some(token) == guessed),
-                );
+                self.drafter.record_guess(&guess, index, on_guess.is_some());
             }
+            let on_draft = on_guess.filter(|_| index < draft_len);
 
-            let mut on_draft = None;
-            for (token, samples) in groups {
-                let mut child = branch.split_off(samples);
-                let end = child.answer.push(token, self.vocabulary, &child.job.request.stop);
-                child.tokens.push(token);
-                let end = end.or((child.tokens_left() == 0).then_some(FinishReason::Length));
-                // Without merging several children can draw the drafted token, and one alone may follow it.
-                if end.is_none() && Some(token) == guessed && index + 1 < rows.len() && on_draft.is_none() {
-                    on_draft = Some(child);
-                    continue;
-                }
-                // A finished answer is forked too, which leaves its pages in the cache for later prompts.
-                child.path = self.tree.fork(path, &branch.tokens);
-                match end {
-                    Some(reason) => self.finish(child, reason, finished),
-                    None => self.branches.push(child),
-                }
+            // One group keeps the branch, so that samples which agree copy nothing.
+            let token = self.take_group(on_draft.unwrap_or(0), &mut branch.samples);
+            while !self.drawn.is_empty() {
+                let mut child = branch.split_off(self.tree.fork(&branch.path, &branch.tokens));
+                let token = self.take_group(0, &mut child.samples);
+                let end = child.push(token, self.vocabulary);
+                self.requeue(child, end, finished);
             }
-            let Some(child) = on_draft else { break };
+            let (cached_len, end) = (branch.tokens.len(), branch.push(token, self.vocabulary));
+            if end.is_some() || on_draft.is_none() {
+                self.tree.trim(&mut branch.path, &branch.tokens[..cached_len]);
+                self.requeue(branch, end, finished);
+                return Ok(());
+            }
             self.metrics.accepted_draft_tokens += 1;
-            branch = child;
         }
-        Ok(())
+        unreachable!("the last row has no draft after it")
     }
 
-    /// The token that each sample draws, with the samples that stay together.
-    fn draw(&mut self, branch: &Branch, logits: &[f32]) -> Result<Vec<(Token, Vec<u32>)>, Error> {
-        // Logits past the vocabulary belong to padding, which must never be drawn.
-        self.distribution.set(&logits[..self.vocabulary.bytes.len()], &branch.job.request.sampling)?;
+    fn draw(&mut self, branch: &Branch, scores: Scores) -> Result<(), Error> {
+        let Job { request, draws, .. } = &*branch.job;
+        self.distribution.set(scores, &request.sampling)?;
         let position = branch.drawn().len();
         if position > 0 {
             self.metrics.rows_saved_by_merging += branch.samples.len() - 1;
         }
-        let mut groups: Vec<(Token, Vec<u32>)> = Vec::new();
-        for &sample in &branch.samples {
-            let token = self.distribution.pick(branch.job.draws.get(sample, position));
-            match groups.iter_mut().find(|(drawn, _)| self.policy.merge && *drawn == token) {
-                Some((_, samples)) => samples.push(sample),
-                None => groups.push((token, vec![sample])),
-            }
-        }
-        Ok(groups)
+        self.drawn.extend(branch.samples.iter().map(|&sample| {
+            let drawn = self.distribution.pick(draws.get(sample, position));
+            (request.recorded.get(sample as usize).map_or(drawn, |answer| answer[position]), sample)
+        }));
+        Ok(())
     }
 
+    /// Takes one of the draws, with those that stay together with it, as `samples`, and gives their token.
+    fn take_group(&mut self, index: usize, samples: &mut Vec<u32>) -> Token {
+        let (token, first) = self.drawn.remove(index);
+        let group = self.drawn.extract_if(.., |&mut (drawn, _)| self.policy.merge && drawn == token);
+        samples.clear();
+        samples.push(first);
+        samples.extend(group.map(|(_, sample)| sample));
+        token
+    }
+
+    fn requeue(&mut self, branch: Branch, end: Option<FinishReason>, finished: &mut Vec<Sample>) {
+        match end {
+            Some(reason) => self.finish(branch, reason, finished),
+            None => self.branches.push_back(branch),
+        }
+    }
+
+    /// Its full pages stay in the cache for later prompts.
     fn finish(&mut self, branch: Branch, reason: FinishReason, finished: &mut Vec<Sample>) {
         let (id, text, tokens) = (&branch.job.request.id, branch.answer.text(), branch.drawn().len());
         finished.extend(
@@ -112,7 +118,7 @@ impl Scheduler<'_> {
 
     fn count_step(&mut self, seconds: f64) {
         let (mut rows, mut decode_rows) = (0, 0);
-        for branch in &self.branches[..self.scheduled] {
+        for branch in self.branches.range(..self.scheduled) {
             rows += branch.step_len + branch.draft_len;
             decode_rows +=
                 branch.draft_len + usize::from(branch.reaches_logits() && !branch.drawn().is_empty());

@@ -5,6 +5,7 @@ mod commit;
 #[cfg(test)]
 mod tests;
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use throwback_models::{Batch, Token};
@@ -32,10 +33,12 @@ pub(crate) struct Scheduler<'a> {
     tree: &'a mut KvTree,
     drafter: &'a mut Drafter,
     /// Oldest first, siblings together. An older branch may take the pages of a younger one, never the reverse.
-    branches: Vec<Branch>,
+    branches: VecDeque<Branch>,
     /// The branches before this index are in the current step.
     scheduled: usize,
     distribution: Distribution,
+    /// The token and the sample of each draw from the current row.
+    drawn: Vec<(Token, u32)>,
     pub metrics: Metrics,
 }
 
@@ -46,8 +49,8 @@ impl<'a> Scheduler<'a> {
         tree: &'a mut KvTree,
         drafter: &'a mut Drafter,
     ) -> Self {
-        let (branches, scheduled, distribution, metrics) = Default::default();
-        Self { policy, vocabulary, tree, drafter, branches, scheduled, distribution, metrics }
+        let (branches, scheduled, distribution, drawn, metrics) = Default::default();
+        Self { policy, vocabulary, tree, drafter, branches, scheduled, distribution, drawn, metrics }
     }
 
     /// Fills `batch`, taking new work from `admit` while there is room. An empty batch means that all is done.
@@ -62,7 +65,7 @@ impl<'a> Scheduler<'a> {
                 let Some((request, prompt)) = self.wants_prompt().then(&mut admit).flatten() else { break };
                 self.metrics.prompts += 1;
                 self.metrics.prompt_tokens += prompt.len();
-                self.branches.push(Branch::new(Job::new(request, prompt.len()), prompt));
+                self.branches.push_back(Branch::new(Job::new(request, prompt.len()), prompt));
             }
             if !self.find_room(batch) {
                 break;
@@ -76,7 +79,16 @@ impl<'a> Scheduler<'a> {
         if self.policy.draft {
             self.add_drafts(rows, batch);
         }
-        self.branches[..self.scheduled].iter_mut().for_each(|branch| branch.add_to(batch));
+        self.branches.range_mut(..self.scheduled).for_each(|branch| branch.add_to(batch));
+    }
+
+    /// The most candidates that a row of the current step needs, unless one needs all its logits.
+    pub fn widest_cut(&self) -> Option<usize> {
+        let mut cuts = self
+            .branches
+            .range(..self.scheduled)
+            .map(|branch| branch.job.request.sampling.cut(self.vocabulary.bytes.len()));
+        cuts.try_fold(1, |widest, cut| Some(cut?.max(widest)))
     }
 
     fn wants_prompt(&self) -> bool {
@@ -87,7 +99,8 @@ impl<'a> Scheduler<'a> {
 
     /// Reserves pages for the next branch, preempting younger ones as needed.
     fn find_room(&mut self, batch: &mut Batch) -> bool {
-        let (branch, younger) = self.branches[self.scheduled..].split_first_mut().expect("a branch is next");
+        let mut younger = self.branches.range_mut(self.scheduled..);
+        let branch = younger.next().expect("a branch is next");
         let is_starting = branch.path.pages().is_empty();
         if is_starting {
             // The last token is always computed, for its logits.
@@ -95,7 +108,7 @@ impl<'a> Scheduler<'a> {
         }
         while !self.tree.reserve(&mut branch.path, branch.tokens.len(), |from, to| batch.copy_page(from, to))
         {
-            let Some(victim) = younger.iter_mut().rfind(|victim| !victim.path.pages().is_empty()) else {
+            let Some(victim) = younger.rfind(|victim| !victim.path.pages().is_empty()) else {
                 if is_starting {
                     self.tree.release(std::mem::take(&mut branch.path));
                 }
@@ -113,13 +126,13 @@ impl<'a> Scheduler<'a> {
 
     fn add_drafts(&mut self, rows: usize, batch: &mut Batch) {
         for index in 0..self.scheduled {
-            self.branches[index].guess = self.guess_for(&self.branches[index]);
+            self.branches[index].guess = self.guess_for(index);
         }
-        let scheduled = &mut self.branches[..self.scheduled];
-        let guesses: Vec<_> = scheduled.iter().map(|branch| &branch.guess).collect();
-        let lens = self.drafter.worthwhile_lens(&guesses, rows);
+        let lens = self
+            .drafter
+            .worthwhile_lens(self.branches.range(..self.scheduled).map(|branch| &branch.guess), rows);
         let mut spare_rows = self.policy.step_rows - rows;
-        for (branch, len) in scheduled.iter_mut().zip(lens) {
+        for (branch, &len) in self.branches.iter_mut().zip(lens) {
             let len = len.min(spare_rows).min(branch.tokens_left() - 1);
             if self
                 .tree
@@ -131,13 +144,15 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn guess_for(&self, branch: &Branch) -> Guess {
+    fn guess_for(&self, index: usize) -> Guess {
+        let branch = &self.branches[index];
         if !branch.reaches_logits() {
             return Guess::default();
         }
         let finished = branch.job.finished.borrow();
-        let siblings =
-            self.branches.iter().filter(|other| Rc::ptr_eq(&other.job, &branch.job)).map(Branch::drawn);
+        let is_sibling = |other: &&Branch| Rc::ptr_eq(&other.job, &branch.job);
+        let first = index - self.branches.range(..index).rev().take_while(is_sibling).count();
+        let siblings = self.branches.range(first..).take_while(is_sibling).map(Branch::drawn);
         let sources = finished.iter().map(Vec::as_slice).chain(siblings).chain([branch.tokens.as_slice()]);
         Guess::find(&branch.tokens, sources)
     }

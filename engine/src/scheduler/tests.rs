@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use throwback_models::PAGE_TOKENS;
+use throwback_models::shortlist::Shortlist;
 
 use super::*;
 use crate::answer::Answer;
-use crate::sampler::Draws;
+use crate::sampler::{Draws, Scores};
 use crate::{FinishReason, Prompt, Sample};
 
 const END: Token = 0;
@@ -15,7 +16,7 @@ const SPELLINGS: [&str; 5] = ["", "a", "b", "cd", "e"];
 type Work = Vec<(Request, Vec<Token>)>;
 type Samples = BTreeMap<(String, u32), Sample>;
 
-/// Mostly repeats the token from five places back, so that drafts often stand. The last logit is padding.
+/// Mostly repeats the token from five places back, so that drafts often stand.
 fn scripted_logits(sequence: &[Token]) -> Vec<f32> {
     let seed =
         sequence.iter().fold(0u64, |hash, &token| hash.wrapping_mul(31).wrapping_add(u64::from(token) + 1));
@@ -23,7 +24,6 @@ fn scripted_logits(sequence: &[Token]) -> Vec<f32> {
     let mut logits: Vec<_> = SPELLINGS.iter().map(|_| rng.f32() * 2.0).collect();
     logits[END as usize] -= 1.0;
     logits[sequence[sequence.len().saturating_sub(5)] as usize] += 3.0;
-    logits.push(100.0);
     logits
 }
 
@@ -39,7 +39,7 @@ fn one_by_one(work: &Work) -> Samples {
             let (mut tokens, mut answer, mut end) = (prompt.clone(), Answer::default(), None);
             while end.is_none() && tokens.len() < prompt.len() + request.max_tokens {
                 let mut distribution = Distribution::default();
-                distribution.set(&scripted_logits(&tokens)[..SPELLINGS.len()], &request.sampling).unwrap();
+                distribution.set(Scores::All(&scripted_logits(&tokens)), &request.sampling).unwrap();
                 let token = distribution.pick(Draws::new(request).get(index, tokens.len() - prompt.len()));
                 end = with_vocabulary(|vocabulary| answer.push(token, vocabulary, &request.stop));
                 tokens.push(token);
@@ -69,7 +69,13 @@ fn run(work: &Work, policy: Policy, pages: usize) -> (Samples, Metrics) {
             let logits: Vec<_> =
                 batch.replay(&mut pool).iter().map(|sequence| scripted_logits(sequence)).collect();
             let seconds = 30.0 + batch.rows() as f64;
-            scheduler.commit(logits.iter().map(Vec::as_slice), seconds, &mut finished).unwrap();
+            if let Some(len) = scheduler.widest_cut() {
+                let (shortlist, mut rows) = (Shortlist::new(len, SPELLINGS.len()), Vec::new());
+                logits.iter().for_each(|row| shortlist.select(0, row, &mut rows));
+                scheduler.commit(rows.chunks(len).map(Scores::Likeliest), seconds, &mut finished).unwrap();
+            } else {
+                scheduler.commit(logits.iter().map(|row| Scores::All(row)), seconds, &mut finished).unwrap();
+            }
         }
     });
     assert!(tree.is_unheld());
@@ -95,6 +101,7 @@ fn samples_do_not_depend_on_merging_drafts_order_or_pool_size() {
                 prompt.extend((0..rng.usize(..20)).map(|_| rng.u32(1..5)));
                 let mut request = request(id, rng.u32(1..12), rng.usize(1..=52));
                 request.stop = if rng.bool() { vec!["dab".into()] } else { Vec::new() };
+                request.sampling.top_k = rng.choice([0, 2, 3, 4]).unwrap();
                 (request, prompt)
             })
             .collect();
@@ -131,6 +138,14 @@ fn samples_that_agree_cost_one_row_and_the_counts_add_up() {
         run(&vec![(request("free", 10, 30), vec![1; 20])], Policy { draft: true, ..ROOMY }, 100);
     let useful_rows = metrics.decode_rows - metrics.drafted_tokens + metrics.accepted_draft_tokens;
     assert_eq!(useful_rows + metrics.rows_saved_by_merging, metrics.output_tokens - metrics.samples);
+}
+
+#[test]
+fn a_replay_follows_the_recorded_answers_and_merges_where_they_agree() {
+    let recorded = vec![vec![1, 2, 3, END], vec![1, 2, 4, 4, END], vec![END]];
+    let (samples, metrics) = run(&vec![(Request { recorded, ..request("id", 3, 9) }, vec![1])], ROOMY, 100);
+    assert_eq!(samples.values().map(|sample| &sample.text).collect::<Vec<_>>(), ["abcd", "abee", ""]);
+    assert_eq!(metrics.rows_saved_by_merging, 2);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod arena;
 mod attention;
 mod cache;
-pub(crate) mod ceilings;
+mod ceilings;
 mod matmul;
 mod rows;
 mod simd;
@@ -17,11 +17,12 @@ use self::matmul::{Matrix, Multiplier};
 use self::rows::Rows;
 pub(crate) use self::simd::Isa;
 use self::simd::LANES;
+use crate::bench::Ceilings;
 use crate::config::Config;
-use crate::decoder::Ops;
 use crate::files::RawMatrix;
+use crate::ops::Ops;
 use crate::rope::Rope;
-use crate::{Batch, Error, Kernels, PageId, Result, Token};
+use crate::{Batch, Error, Kernels, Result};
 
 pub(crate) struct Cpu {
     isa: Isa,
@@ -66,33 +67,30 @@ impl Ops for Cpu {
     type Rows = Rows;
     type Cache = Cache;
 
-    fn matrix(&self, raw: RawMatrix) -> Result<Matrix> {
-        Ok(Matrix::new(&raw, &self.weights))
+    fn matrix(&self, raw: &RawMatrix) -> Result<Matrix> {
+        Ok(Matrix::new(raw, &self.weights))
     }
 
     fn vector(&self, values: Vec<f32>) -> Result<Vec<f32>> {
         Ok(values)
     }
 
-    fn cache(&self, pages: usize) -> Result<Cache> {
-        Cache::new(&self.config, pages)
+    fn cache(&self, layers: usize, pages: usize) -> Result<Cache> {
+        Cache::new(&Config { layers, ..self.config }, pages)
     }
 
-    fn copy_page(&self, cache: &mut Cache, from: PageId, to: PageId) -> Result<()> {
-        cache.copy_page(from, to);
-        Ok(())
-    }
-
-    fn begin(&mut self, batch: &Batch, rope: &Rope) -> Result<()> {
+    fn begin(&mut self, batch: &Batch, rope: &mut Rope, cache: &mut Cache) -> Result<()> {
+        batch.copies.iter().for_each(|&(from, to)| cache.copy_page(from, to));
+        rope.set_positions(&batch.positions);
         self.cos.clone_from(&rope.cos);
         self.sin.clone_from(&rope.sin);
         self.plan.set(batch, self.group());
         Ok(())
     }
 
-    fn embed(&self, table: &Matrix, tokens: &[Token], out: &mut Rows) -> Result<()> {
-        out.reshape(tokens.len(), self.config.hidden);
-        out.for_each(|index, row| table.dequantize_row(tokens[index] as usize, row));
+    fn embed(&self, table: &Matrix, batch: &Batch, out: &mut Rows) -> Result<()> {
+        out.reshape(batch.rows(), self.config.hidden);
+        out.for_each(|index, row| table.dequantize_row(batch.tokens[index] as usize, row));
         Ok(())
     }
 
@@ -109,11 +107,6 @@ impl Ops for Cpu {
         Ok(())
     }
 
-    fn add_bias(&self, x: &mut Rows, bias: &Vec<f32>) -> Result<()> {
-        x.for_each(|_, row| rows::add(self.isa, row, bias));
-        Ok(())
-    }
-
     fn add(&self, x: &mut Rows, y: &Rows) -> Result<()> {
         x.for_each(|index, row| rows::add(self.isa, row, y.row(index)));
         Ok(())
@@ -125,13 +118,16 @@ impl Ops for Cpu {
     }
 
     fn attend(
-        &self,
-        layer: usize,
+        &mut self,
         batch: &Batch,
         qkv: &mut [Rows; 3],
-        cache: &mut Cache,
+        biases: &[Option<Vec<f32>>; 3],
+        (cache, layer): (&mut Cache, usize),
         out: &mut Rows,
     ) -> Result<()> {
+        for (x, bias) in qkv.iter_mut().zip(biases) {
+            bias.iter().for_each(|bias| x.for_each(|_, row| rows::add(self.isa, row, bias)));
+        }
         let [queries, keys, values] = qkv;
         self.rotate(queries, self.config.attention_scale());
         self.rotate(keys, 1.0);
@@ -142,8 +138,8 @@ impl Ops for Cpu {
         Ok(())
     }
 
-    fn keep_rows(&self, x: &mut Rows, rows: &[u32]) -> Result<()> {
-        let width = x.width;
+    fn keep_logit_rows(&mut self, x: &mut Rows, batch: &Batch) -> Result<()> {
+        let (rows, width) = (&batch.logit_rows, x.width);
         for (to, from) in rows.iter().map(|&row| row as usize).enumerate() {
             x.values_mut().copy_within(from * width..(from + 1) * width, to * width);
         }
@@ -151,7 +147,21 @@ impl Ops for Cpu {
         Ok(())
     }
 
-    fn to_host<'a>(&'a mut self, x: &'a Rows) -> Result<&'a [f32]> {
+    fn upload(&self, values: &[f32], width: usize, out: &mut Rows) -> Result<()> {
+        out.reshape(values.len() / width, width);
+        out.values_mut().copy_from_slice(values);
+        Ok(())
+    }
+
+    fn download<'a>(&'a mut self, x: &'a Rows) -> Result<&'a [f32]> {
         Ok(x.values())
+    }
+
+    fn ceilings(&self) -> Result<Option<Ceilings>> {
+        Ok(Some(Ceilings {
+            bytes_per_second: ceilings::bytes_per_second(self.isa),
+            products_per_second: ceilings::products_per_second(self.isa),
+            product_bits: 8,
+        }))
     }
 }

@@ -23,7 +23,7 @@ impl Isa {
             && is_x86_feature_detected!("f16c");
         let avx512 = avx2 && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
         let supported = match kernels {
-            Kernels::Portable => false,
+            Kernels::Portable | Kernels::CudaPlain | Kernels::Cuda => false,
             Kernels::Avx2 => avx2,
             Kernels::Avx512 => avx512,
             Kernels::Avx512Vnni => avx512 && is_x86_feature_detected!("avx512vnni"),

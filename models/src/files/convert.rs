@@ -1,18 +1,16 @@
 //! Quantizes a folder of safetensors to a Q8_0 GGUF file in the cache, so that there is one way to load.
 
 use std::f32::consts::TAU;
-use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use candle_core::quantized::gguf_file::{self, Value};
+use candle_core::quantized::gguf_file::Value;
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Tensor};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Progress, files_ending, read_json, read_text};
-use crate::error::without_backtrace;
+use super::{Progress, cache, files_ending, read_json, read_text};
 use crate::{Error, Result, rope, text};
 
 /// Part of the cache key. Raise it when the output changes.
@@ -68,19 +66,10 @@ impl HubConfig {
 }
 
 pub(super) fn cached(folder: &Path, progress: &Progress) -> Result<PathBuf> {
-    let cache = (std::env::var_os("THROWBACK_CACHE").map(PathBuf::from))
-        .or_else(|| Some(dirs::cache_dir()?.join("throwback")))
-        .ok_or_else(|| {
-            Error::file(folder, "there is no cache folder to quantize it into; set THROWBACK_CACHE")
-        })?
-        .join("models");
-    let path = cache.join(format!("{}.gguf", cache_key(folder)?));
+    let path = cache::path(&cache_key(folder)?)?;
     if !path.exists() {
         let (metadata, tensors) = convert(folder, progress)?;
-        write(&cache, &path, &metadata, &tensors).map_err(|error| {
-            let cause = without_backtrace(error);
-            Error::file(&path, format!("cannot write it ({cause}); free some space, or set THROWBACK_CACHE"))
-        })?;
+        cache::write(&path, &metadata, tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)))?;
     }
     Ok(path)
 }
@@ -256,24 +245,4 @@ fn gguf_name(hub_name: &str) -> Option<String> {
         in_layer.map_or((String::new(), module), |(layer, module)| (format!("blk.{layer}."), module));
     let (_, name) = TENSOR_NAMES.iter().find(|(known, _)| *known == module)?;
     Some(format!("{prefix}{name}.{parameter}"))
-}
-
-/// The file appears whole or not at all, so an interrupted run or a second process leaves no bad cache entry.
-fn write(
-    cache: &Path,
-    path: &Path,
-    metadata: &Named<Value>,
-    tensors: &Named<QTensor>,
-) -> candle_core::Result<()> {
-    fn borrowed<T>(named: &Named<T>) -> Vec<(&str, &T)> {
-        named.iter().map(|(name, item)| (name.as_str(), item)).collect()
-    }
-    std::fs::create_dir_all(cache)?;
-    let file = tempfile::NamedTempFile::new_in(cache)?;
-    let mut writer = BufWriter::new(file.as_file());
-    gguf_file::write(&mut writer, &borrowed(metadata), &borrowed(tensors))?;
-    writer.flush()?;
-    drop(writer);
-    file.persist(path).map_err(|error| error.error)?;
-    Ok(())
 }

@@ -3,15 +3,20 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{Cursor, Read, Seek, SeekFrom};
+use std::io::Cursor;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use candle_core::Device;
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
+use rayon::prelude::*;
 
 use crate::error::without_backtrace;
 use crate::{Error, Result};
+
+/// A large tensor is read in pieces of this size, on all threads.
+const PIECE_BYTES: usize = 4 << 20;
 
 pub(crate) struct Gguf {
     parts: Vec<(PathBuf, File)>,
@@ -153,6 +158,14 @@ impl Gguf {
         self.unread.values().map(|placement| placement.len).sum()
     }
 
+    /// The name, type, rows and columns of each matrix not yet read.
+    pub fn matrices(&self) -> impl Iterator<Item = (&str, GgmlDType, usize, usize)> {
+        self.unread.iter().filter_map(|(name, placement)| match placement.dims[..] {
+            [rows, columns] => Some((name.as_str(), placement.dtype, rows, columns)),
+            _ => None,
+        })
+    }
+
     pub fn bytes_of(&self, name: &str) -> u64 {
         self.unread.get(name).map_or(0, |placement| placement.len)
     }
@@ -217,11 +230,14 @@ impl Gguf {
                 self.error(format!("{name} has the shape {found:?}, not {dims:?}; convert the model again"))
             );
         }
-        let (path, file) = &mut self.parts[placement.part];
+        let (path, file) = &self.parts[placement.part];
         let mut bytes = vec![0; placement.len as usize];
-        (file.seek(SeekFrom::Start(placement.offset)).and_then(|_| file.read_exact(&mut bytes)))
+        (bytes.par_chunks_mut(PIECE_BYTES).enumerate())
+            .try_for_each(|(index, piece)| {
+                file.read_exact_at(piece, placement.offset + (index * PIECE_BYTES) as u64)
+            })
             .map_err(|error| Error::file(path, format!("cannot read {name}: {error}")))?;
-        self.hasher.update(&bytes);
+        self.hasher.update_rayon(&bytes);
         Ok((placement.dtype, bytes))
     }
 }

@@ -1,8 +1,11 @@
 //! From a name that a user gives to an open GGUF file.
 
+mod cache;
 mod convert;
 mod gguf;
 mod hub;
+pub(crate) mod k_quants;
+pub(crate) mod random;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -57,6 +60,7 @@ impl Tokenizer {
 fn locate(name: &str, offline: bool, progress: &Progress) -> Result<(String, Gguf)> {
     let (short_name, location) = match Path::new(name) {
         path if path.exists() => (local_name(path), path.to_owned()),
+        _ if name.starts_with(random::PREFIX) => (name.to_owned(), random::cached(name)?),
         _ => hub::fetch(name, offline, progress)?,
     };
     let path = if location.is_dir() { gguf_for_folder(&location, progress)? } else { location };

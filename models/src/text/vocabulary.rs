@@ -36,8 +36,10 @@ pub(super) fn read(gguf: &Gguf) -> Result<(Tokenizer, bool)> {
         return Ok((tokenizer, adds_bos));
     }
 
-    if gguf.required("tokenizer.ggml.model", Gguf::text)? != "gpt2" {
-        return Err(gguf.error(NOT_BYTE_LEVEL));
+    match gguf.required("tokenizer.ggml.model", Gguf::text)? {
+        "gpt2" => {}
+        "none" => return Err(gguf.error("the model has no tokenizer, so only `bench` can use it")),
+        _ => return Err(gguf.error(NOT_BYTE_LEVEL)),
     }
     let dialect = gguf.required("tokenizer.ggml.pre", Gguf::text)?;
     let pre_tokenizer = pre_tokenizer(dialect).ok_or_else(|| {

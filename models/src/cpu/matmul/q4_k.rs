@@ -5,6 +5,7 @@ use half::f16;
 use super::panels::{Quad, Strip};
 use super::quantize::{BLOCK, Block};
 use crate::cpu::simd::{LANES, Simd, rolled};
+use crate::files::k_quants::{q4_factor, q4_quant};
 
 const BLOCKS: usize = 8;
 
@@ -19,30 +20,17 @@ pub struct Q4K {
     quants: [[Quad; BLOCK / 8]; BLOCKS],
 }
 
-/// The file packs the first four blocks' factors whole, and spreads the others over the bits left.
-fn factor(packed: &[u8], block: usize, is_min: bool) -> i8 {
-    let whole = packed[block % 4 + 4 * usize::from(is_min)];
-    let factor = if block < 4 {
-        whole & 63
-    } else {
-        packed[block + 4] >> (4 * u8::from(is_min)) & 15 | whole >> 6 << 4
-    };
-    if is_min { -(factor as i8) } else { factor as i8 }
-}
-
 impl Strip for Q4K {
     const INPUTS: usize = BLOCKS * BLOCK;
     const FILE_BYTES: usize = 2 + 2 + 12 + 128;
 
     fn pack(outputs: [&[u8]; LANES]) -> Self {
-        let quant = |lane: usize, block: usize, input: usize| {
-            outputs[lane][16 + block / 2 * BLOCK + input] >> (block % 2 * 4) & 15
-        };
+        let quant = |lane: usize, block: usize, input: usize| q4_quant(outputs[lane], block * BLOCK + input);
         Self {
             d: outputs.map(|bytes| f16::from_le_bytes([bytes[0], bytes[1]])),
             dmin: outputs.map(|bytes| f16::from_le_bytes([bytes[2], bytes[3]])),
             factors: std::array::from_fn(|block| {
-                [false, true].map(|is_min| outputs.map(|bytes| factor(&bytes[4..], block, is_min)))
+                [false, true].map(|is_min| outputs.map(|bytes| q4_factor(bytes, block, is_min)))
             }),
             quants: std::array::from_fn(|block| {
                 std::array::from_fn(|quad| {

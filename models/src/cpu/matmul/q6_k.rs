@@ -5,6 +5,7 @@ use half::f16;
 use super::panels::{Quad, Strip};
 use super::quantize::{BLOCK, Block};
 use crate::cpu::simd::{LANES, Simd};
+use crate::files::k_quants::q6_quant;
 
 /// Inputs that share a scale.
 const RUN: usize = 16;
@@ -19,13 +20,6 @@ pub struct Q6K {
     quants: [[Quad; 3]; RUNS],
 }
 
-/// The file holds each 128 inputs as 64 bytes of low nibbles and 32 bytes of top bits.
-fn file_quant(bytes: &[u8], input: usize) -> u8 {
-    let (half, quarter, index) = (input / 128, input % 128 / 32, input % 32);
-    let low = bytes[64 * half + 32 * (quarter % 2) + index] >> (quarter / 2 * 4) & 15;
-    low | (bytes[128 + 32 * half + index] >> (2 * quarter) & 3) << 4
-}
-
 impl Strip for Q6K {
     const INPUTS: usize = RUNS * RUN;
     const FILE_BYTES: usize = 128 + 64 + RUNS + 2;
@@ -33,7 +27,7 @@ impl Strip for Q6K {
     fn pack(outputs: [&[u8]; LANES]) -> Self {
         let quad = |run: usize, index: usize| {
             Quad::from_fn(|lane, input| {
-                let quant = |quad: usize| file_quant(outputs[lane], run * RUN + 4 * quad + input);
+                let quant = |quad: usize| q6_quant(outputs[lane], run * RUN + 4 * quad + input);
                 quant(index) | quant(3) >> (2 * index) << 6
             })
         };
