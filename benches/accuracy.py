@@ -12,10 +12,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import peer
 import torch
 import transformers
+from engines import Engines, distances
 from transformers.utils.chat_template_utils import render_jinja_template
 
 AWKWARD_TEXT = (
@@ -65,36 +65,6 @@ FAMILIES: dict[str, tuple[dict[str, Any], int]] = {
 }
 
 
-class Engines:
-    def __init__(self, scratch: Path) -> None:
-        self.scratch, self.binary, self.llama = scratch, peer.build_throwback(), peer.build_llama()
-        libraries = self.llama / "build/bin"
-        flags = [f"-I{self.llama}/include", f"-I{self.llama}/ggml/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-        peer.output_of(
-            "c++", peer.ROOT / "benches/peer_logits.cpp", *flags, "-w", "-lllama", "-o", scratch / "peer_logits"
-        )
-
-    def our_tokens(self, model: str | Path, file: Path, *flags: str) -> Any:
-        return json.loads(peer.output_of(self.binary, "tokenize", "--model", model, file, *flags))
-
-    def peer_tokens(self, model: Path, file: Path) -> Any:
-        flags = ["--ids", "--no-bos", "--no-escape", "--log-disable"]
-        return json.loads(peer.output_of(self.llama / "build/bin/llama-tokenize", "-m", model, "-f", file, *flags))
-
-    def our_logits(self, model: str | Path, tokens: list[int], first: int = 0, kernels: str = "auto") -> torch.Tensor:
-        (ids := self.scratch / "ids.json").write_text(json.dumps(tokens))
-        peer.output_of(peer.RELEASE / "examples/logits", model, kernels, ids, str(first), self.scratch / "logits")
-        return self.read_logits(len(tokens) - first)
-
-    def peer_logits(self, gguf: Path, tokens: list[int]) -> torch.Tensor:
-        command = [self.scratch / "peer_logits", gguf, self.scratch / "logits"]
-        subprocess.run(command, input=" ".join(map(str, tokens)), text=True, check=True)
-        return self.read_logits(len(tokens))
-
-    def read_logits(self, rows: int) -> torch.Tensor:
-        return torch.from_numpy(np.fromfile(self.scratch / "logits", dtype="<f4").reshape(rows, -1))
-
-
 def check_tokens(engines: Engines, model: str, gguf: Path, sources: list[Path]) -> bool:
     text = "".join(source.read_text(errors="replace") for source in sources) + AWKWARD_TEXT
     (file := engines.scratch / "text").write_bytes(text.encode())
@@ -135,23 +105,18 @@ def check_templates(engines: Engines, sources: list[Path]) -> bool:
 def check_probabilities(engines: Engines, model: str, gguf: Path, sources: list[Path]) -> bool:
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     reference = transformers.AutoModelForCausalLM.from_pretrained(model, dtype="float32")
-    distances: dict[str, list[torch.Tensor]] = {}
+    found: dict[str, list[torch.Tensor]] = {}
     for source in sources:
         tokens = tokenizer.encode(source.read_text(errors="replace"), verbose=False)[:512]
-        truth = reference(torch.tensor([tokens])).logits[0].log_softmax(-1)
+        truth = reference(torch.tensor([tokens])).logits[0]
         for name, logits in [
             ("llama.cpp", engines.peer_logits(gguf, tokens)),
             ("throwback, same GGUF", engines.our_logits(gguf, tokens)),
             ("throwback, from safetensors", engines.our_logits(model, tokens)),
         ]:
-            found = logits.log_softmax(-1)
-            divergence = (truth.exp() * (truth - found)).sum(-1)
-            variation = (truth.exp() - found.exp()).abs().sum(-1) / 2
-            distances.setdefault(name, []).append(
-                torch.stack([divergence, variation, found.argmax(-1) == truth.argmax(-1)])
-            )
-    means = {name: torch.cat(parts, dim=1).mean(dim=1).tolist() for name, parts in distances.items()}
-    print(f"{gguf.name} against transformers in F32, {torch.cat(distances['llama.cpp'], dim=1).shape[1]} positions")
+            found.setdefault(name, []).append(distances(truth, logits))
+    means = {name: torch.cat(parts, dim=1).mean(dim=1).tolist() for name, parts in found.items()}
+    print(f"{gguf.name} against transformers in F32, {torch.cat(found['llama.cpp'], dim=1).shape[1]} positions")
     rows = [[name, f"{kl:.5f}", f"{variation:.4f}", f"{top:.1%}"] for name, (kl, variation, top) in means.items()]
     peer.print_table([["", "mean KL divergence", "mean total variation", "same likeliest token"], *rows])
     return bool(means["throwback, same GGUF"][0] <= means["llama.cpp"][0])

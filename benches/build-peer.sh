@@ -3,20 +3,12 @@
 # Prebuilt packages decode several times slower than a native build, so they are no baseline.
 set -euo pipefail
 
-version=0.3.38 # of llama-cpp-python, whose source archive holds all of llama.cpp
-cache=${THROWBACK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/throwback}/peers
-source_dir=$cache/llama_cpp_python-$version/vendor/llama.cpp
-
 for tool in python3 cmake c++; do
   command -v "$tool" >/dev/null || { echo "error: $tool is needed to build llama.cpp; install it" >&2; exit 2; }
 done
+source_dir=$("$(dirname "$0")/fetch-peer.sh")
 
 {
-  if [ ! -d "$source_dir" ]; then
-    mkdir -p "$cache"
-    python3 -m pip download --quiet --no-deps --no-binary llama-cpp-python -d "$cache" "llama-cpp-python==$version"
-    tar -xzf "$cache/llama_cpp_python-$version.tar.gz" -C "$cache"
-  fi
   # A native build belongs to one kind of CPU.
   cpu=$(c++ -march=native -dM -E -x c++ /dev/null | sort | cksum)
   if [ "$(cat "$source_dir/build/cpu" 2>/dev/null)" != "$cpu" ]; then

@@ -13,11 +13,10 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def build_throwback() -> Path:
-    """Builds the examples too, and gives the binary."""
-    subprocess.run(
-        ["cargo", "build", "--quiet", "--release", "--workspace", "--bins", "--examples"], check=True, cwd=ROOT
-    )
+def build_throwback(cuda: str | None = None) -> Path:
+    """Builds the examples too, and gives the binary. `cuda` is a compute capability."""
+    build: list[str | Path] = [ROOT / "scripts/build-cuda.sh", cuda] if cuda else ["cargo", "build", "--release"]
+    subprocess.run([*build, "--quiet", "--workspace", "--bins", "--examples"], check=True, cwd=ROOT)
     return RELEASE / "throwback"
 
 

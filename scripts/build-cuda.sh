@@ -1,22 +1,12 @@
 #!/usr/bin/env bash
-# Builds the CUDA binary for one compute capability, such as 89 or 90. It needs no GPU.
-# Without `nvcc` on the PATH, it installs CUDA 13.0 from conda-forge into Throwback's cache.
+# Builds the CUDA binary for one compute capability. It needs no GPU. Further arguments go to `cargo build`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-[[ $# -eq 1 && $1 =~ ^[0-9]+$ ]] || { echo "usage: $0 COMPUTE_CAPABILITY (89 for Ada, 90 for Hopper)" >&2; exit 2; }
-export CUDA_COMPUTE_CAP=$1
-
-if ! command -v nvcc > /dev/null; then
-    toolkit=${THROWBACK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/throwback}/cuda-13.0
-    if [[ ! -x $toolkit/bin/nvcc ]]; then
-        command -v micromamba > /dev/null || { echo "error: install the CUDA toolkit, or micromamba to fetch it" >&2; exit 2; }
-        micromamba create --quiet --yes --prefix "$toolkit" --channel conda-forge cuda-version=13.0 \
-            cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-nvvm-tools cuda-nvvm-impl cuda-cudart-dev cuda-cudart-static \
-            cuda-driver-dev cuda-nvrtc-dev libcublas-dev libcurand-dev cuda-cccl
-    fi
-    export PATH=$toolkit/bin:$toolkit/nvvm/bin:$PATH CUDA_HOME=$toolkit/targets/x86_64-linux
-    export CUDA_PATH=$CUDA_HOME LIBRARY_PATH=$CUDA_HOME/lib:$CUDA_HOME/lib/stubs
-    echo "To run the binary, set LD_LIBRARY_PATH=$CUDA_HOME/lib" >&2
+if [[ ! ${1:-} =~ ^[1-9][0-9]+$ ]] || (($1 < 80)); then
+    echo "usage: $0 COMPUTE_CAPABILITY (80 or more: 89 for Ada, 90 for Hopper)" >&2
+    exit 2
 fi
-exec cargo build --release --locked --features cuda
+export CUDA_COMPUTE_CAP=$1
+source scripts/cuda-toolkit.sh
+exec cargo build --release --locked --features cuda "${@:2}"

@@ -11,6 +11,7 @@ need() {
 
 need cargo Rust "install 1.95 or later with rustup (https://rustup.rs)"
 need cc "Rust's linker, a C compiler," "install one, as with 'apt install build-essential'"
+need c++ "A C++ compiler" "install g++ 12 or later, as with 'apt install build-essential'"
 need "${JAVA_HOME:+$JAVA_HOME/bin/}javac" "A JDK" "install one, as with 'apt install default-jdk', or correct JAVA_HOME"
 need mvn Maven "install it, as with 'apt install maven'"
 exit "$status"
