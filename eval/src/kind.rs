@@ -32,4 +32,7 @@ pub(crate) trait Kind: Sync {
 
     /// Called from several threads at once. A fault of our own is a `harness_error`.
     fn judge(&self, task: &Self::Task, candidate: &Self::Candidate) -> Judgement;
+
+    /// What to tell the model about an answer whose judgement invites repair.
+    fn feedback(&self, task: &Self::Task, answer: &str, judgement: &Judgement) -> Result<String, Error>;
 }

@@ -129,6 +129,11 @@ impl Judgement {
     pub fn new(outcome: Outcome, reached: Tier, detail: impl Into<String>) -> Self {
         Self { outcome, reached, detail: detail.into(), metrics: serde_json::Map::new() }
     }
+
+    /// Whether the model failed by tests that it may be shown.
+    pub(crate) fn invites_repair(&self) -> bool {
+        self.reached < Tier::User && self.outcome != Outcome::HarnessError
+    }
 }
 
 /// Names one sample in a run.

@@ -8,9 +8,12 @@ use crate::kind::Kind;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Samples per task. A run records it per arm, since it alone may be raised later.
+    /// Samples per task. A run records it per arm, since it may be raised later.
     #[serde(skip)]
     pub n: u32,
+    /// Rounds of repair in `eval`. It too may be raised.
+    #[serde(skip)]
+    pub repair: u32,
     #[serde(flatten)]
     pub sampling: Sampling,
     /// `None` fits the cap to each task.
@@ -20,7 +23,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { n: 10, sampling: Sampling::default(), max_tokens: None, stop: Vec::new() }
+        Self { n: 10, repair: 0, sampling: Sampling::default(), max_tokens: None, stop: Vec::new() }
     }
 }
 

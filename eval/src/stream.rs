@@ -185,6 +185,10 @@ mod tests {
             Ok(Vec::new())
         }
 
+        fn feedback(&self, _: &Self::Task, _: &str, judgement: &Judgement) -> Result<String, Error> {
+            Ok(judgement.detail.clone())
+        }
+
         fn judge(&self, _: &Self::Task, failures: &usize) -> Judgement {
             let mut judged = lock(&self.judged);
             let passes = judged.iter().filter(|other| *other == failures).count() >= *failures;

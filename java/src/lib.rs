@@ -13,3 +13,4 @@ pub use project::files::project_hash;
 pub use project::module::Module;
 pub use worker::Verifier;
 pub use worker::job::{Interruption, Job, Report, Status, TestMethod, TestResult, Trace};
+pub use worker::symbols::{Member, MemberKind, ResolvedType, Role};

@@ -3,9 +3,18 @@
 use serde::Serialize;
 use throwback_java::source::{Source, simple_name};
 
+use crate::context::{self, Exception, Origin, Run, Symbols};
+use crate::relevance;
+
 /// More tests than this rarely show a new case, and every one is paid for in prefill.
 const MAX_TESTS: usize = 10;
 const MAX_TEST_BYTES: usize = 6000;
+const MAX_NORMAL_TESTS: usize = 5;
+const MAX_NORMAL_TEST_BYTES: usize = 3000;
+/// A few classes of the JDK alone have more.
+const MAX_SYMBOL_BYTES: usize = 6000;
+/// About 250 tokens.
+const RELEVANT_SYMBOL_BYTES: usize = 800;
 
 /// The variables of a template.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -23,6 +32,15 @@ pub struct Facts {
     pub omitted_tests: usize,
     /// The types that `tests` expect.
     pub exceptions: Vec<String>,
+    /// The context, which is empty until it is added.
+    constructors: Vec<Exception>,
+    symbols: Vec<Symbols>,
+    relevant_symbols: Vec<Symbols>,
+    runs: Vec<Run>,
+    method_with_thrown: String,
+    method_with_coverage: String,
+    method_with_both: String,
+    normal_tests: Vec<String>,
 }
 
 impl Facts {
@@ -44,8 +62,61 @@ impl Facts {
             tests: shown.iter().map(|&index| shorten(&tests[index])).collect(),
             omitted_tests: tests.len() - shown.len(),
             exceptions,
+            ..Self::default()
         }
+        .with_runs(Vec::new())
     }
+
+    #[doc(hidden)]
+    pub fn with_constructors(self, constructors: Vec<Exception>) -> Self {
+        Self { constructors, ..self }
+    }
+
+    /// `all` starts with the nearest type.
+    #[doc(hidden)]
+    pub fn with_symbols(self, mut all: Vec<Symbols>) -> Self {
+        let relevant_symbols =
+            relevance::choose(&all, &self.name, &self.method, &self.tests, RELEVANT_SYMBOL_BYTES);
+        let mut bytes = 0;
+        for symbols in &mut all {
+            // As in the paper, the types of local variables are left out.
+            symbols.members.retain(|member| {
+                symbols.origin != Origin::Local && fits(&mut bytes, &member.declaration, MAX_SYMBOL_BYTES)
+            });
+        }
+        all.retain(|symbols| !symbols.members.is_empty());
+        Self { symbols: all, relevant_symbols, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_runs(self, runs: Vec<Run>) -> Self {
+        let [method_with_thrown, method_with_coverage, method_with_both] =
+            [(true, false), (false, true), (true, true)]
+                .map(|(thrown, coverage)| context::annotate(&self.method, &runs, thrown, coverage));
+        Self { runs, method_with_thrown, method_with_coverage, method_with_both, ..self }
+    }
+
+    /// Keeps the shortest.
+    #[doc(hidden)]
+    pub fn with_normal_tests(self, mut normal_tests: Vec<String>) -> Self {
+        normal_tests.sort_by(|a, b| a.len().cmp(&b.len()).then(a.cmp(b)));
+        normal_tests.dedup();
+        normal_tests.truncate(MAX_NORMAL_TESTS);
+        let mut bytes = 0;
+        normal_tests.retain(|test| fits(&mut bytes, test, MAX_NORMAL_TEST_BYTES));
+        Self { normal_tests, ..self }
+    }
+
+    /// Whether this test's text is among [`Self::tests`], whole or shortened.
+    #[doc(hidden)]
+    pub fn shows(&self, test: &str) -> bool {
+        self.tests.contains(&shorten(test))
+    }
+}
+
+fn fits(bytes: &mut usize, text: &str, limit: usize) -> bool {
+    *bytes += text.len();
+    *bytes <= limit
 }
 
 fn expected_types(test: &str) -> Vec<String> {

@@ -1,7 +1,10 @@
 //! Facts to prompt, and answer to candidate.
 
 mod answer;
+#[doc(hidden)]
+pub mod context;
 mod facts;
+mod relevance;
 mod template;
 
 pub use answer::Candidate;

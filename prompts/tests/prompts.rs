@@ -135,6 +135,16 @@ fn very_many_tests_are_cut_down_but_every_exception_type_stays() {
 #[test]
 fn a_prompt_that_does_not_exist_is_refused_by_name() {
     let error = |name| Template::load(name).unwrap_err().to_string();
-    assert!(error("excoder").contains("`excoder` is not in this version"));
     assert!(error("bass").contains("`bass` is neither"));
+}
+
+#[test]
+fn without_context_each_of_the_papers_prompts_is_base() {
+    let facts =
+        Facts::new("a.B", "f", "void f() {\n}", &["@Test(expected = Error.class) void g() {}".to_owned()]);
+    let render = |name: &str| Template::load(name).unwrap().render(&facts).unwrap();
+    for name in ["excoder", "base+constructors", "base+symbols", "base+thrown", "base+coverage", "base+tests"]
+    {
+        assert_eq!(render(name), render("base"), "{name}");
+    }
 }

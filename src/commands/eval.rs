@@ -17,9 +17,12 @@ pub struct Args {
     /// A GGUF file, a folder, a hub id or a short name; may be repeated
     #[arg(long)]
     model: Vec<String>,
-    /// `base` or a template file; may be repeated [default: base]
+    /// base, full, excoder, base+CONTEXT, or a template file; may be repeated [default: base]
     #[arg(long)]
     prompt: Vec<String>,
+    /// Show the model why each sample failed and draw it again, up to this often
+    #[arg(long, value_name = "ROUNDS", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=100))]
+    repair: u32,
     #[command(flatten)]
     sampling: SamplingFlags,
     #[command(flatten)]
@@ -31,7 +34,8 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let display = Display::new();
     let progress = |progress| display.show(progress);
-    let (settings, options) = (args.sampling.settings(), args.verifier.options_beside_model());
+    let (mut settings, options) = (args.sampling.settings(), args.verifier.options_beside_model());
+    settings.repair = args.repair;
     let mut evaluation =
         Evaluation::prepare(&args.tasks, &args.output, &args.prompt, &settings, &options, &progress)?;
     let default = args.model.is_empty().then_some(None);

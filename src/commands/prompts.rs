@@ -10,7 +10,7 @@ pub struct Args {
     /// The file of prompts
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// `base` or a template file [default: base]
+    /// base, full, excoder, base+CONTEXT, or a template file [default: base]
     #[arg(long)]
     prompt: Option<String>,
     #[command(flatten)]

@@ -33,7 +33,7 @@ pub struct Args {
     /// A GGUF file, a folder, a hub id or a short name
     #[arg(long)]
     model: Option<String>,
-    /// `base` or a template file [default: base]
+    /// base, full, excoder, base+CONTEXT, or a template file [default: base]
     #[arg(long)]
     prompt: Option<String>,
     /// The most batches of n samples to draw while none passes

@@ -82,7 +82,7 @@ fn eval_checks_its_input_before_it_loads_a_model() {
     let eval = |more: &[&'static str]| {
         [&["eval", "tasks.jsonl", "-o", "run", "--model", "none.gguf"], more].concat()
     };
-    workspace.assert_refused(&eval(&["--prompt", "full"]), "`full` is not in this version");
+    workspace.assert_refused(&eval(&["--prompt", "ful"]), "`ful` is neither a built-in prompt (base, full,");
     workspace.assert_refused(&eval(&["--top-p", "1.5"]), "from 0 to 1");
     workspace.assert_refused(&eval(&["--java-home", "nowhere"]), "no JDK found");
     let tasks = fs::read_to_string(workspace.path("tasks.jsonl")).unwrap();

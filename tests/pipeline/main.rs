@@ -5,5 +5,6 @@ mod commands;
 mod evaluation;
 mod fixture;
 mod real_model;
+mod repair;
 mod report;
 mod retrofit;

@@ -3,7 +3,7 @@
 mod format;
 mod statistics;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,9 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ArmReport {
+    /// After round R of repair, it ends in `+repairR`.
     pub arm: String,
+    pub round: u32,
     /// How many are scored.
     pub tasks: usize,
     /// Of the scored tasks.
@@ -63,7 +65,7 @@ pub enum Cause {
 }
 
 impl Report {
-    /// Scores the first round of every arm in these run folders. They may still be running.
+    /// Scores every arm in these run folders, and again after each of its rounds of repair. They may still be running.
     pub fn read(runs: &[impl AsRef<Path>]) -> Result<Self, Error> {
         let mut arms = Vec::new();
         for run in runs {
@@ -97,6 +99,7 @@ impl Report {
 
 struct ArmVerdicts {
     name: String,
+    round: u32,
     /// Ordered, so that sums do not depend on the order in which verdicts came.
     tasks: BTreeMap<String, TaskVerdicts>,
 }
@@ -139,6 +142,7 @@ impl ArmVerdicts {
         };
         let report = ArmReport {
             arm: self.name.clone(),
+            round: self.round,
             tasks: scored.len(),
             samples: scored.values().map(|task| task.len()).sum(),
             scores: TIERS.map(|tier| (tier, KS.into_iter().filter_map(|k| mean(tier, k)).collect())).into(),
@@ -158,16 +162,33 @@ fn read_run(run: &Path) -> Result<Vec<ArmVerdicts>, Error> {
         )));
     }
     let verdicts = jsonl::read_finished::<Verdict>(&path)?;
-    let mut arms = expected(run)?;
-    let mut seen = HashSet::new();
-    for Verdict { key, judgement } in verdicts.into_iter().filter(|verdict| verdict.key.round == 0) {
-        if !seen.insert(key.clone()) {
+    let manifest = Manifest::read(run)?;
+    let mut arms = manifest.as_ref().map_or(Ok(Vec::new()), |manifest| expected(run, manifest))?;
+    let mut judged = HashMap::new();
+    for Verdict { key, judgement } in &verdicts {
+        if judged.insert(key, judgement).is_some() {
             let (path, SampleKey { id, sample, .. }) = (path.display(), key);
             return Err(Error::Input(format!(
                 "{path} has two verdicts on sample {sample} of `{id}`; remove one"
             )));
         }
-        task_of(&mut arms, key.arm, key.id).judgements.push(judgement);
+    }
+    for Verdict { key, judgement } in verdicts.iter().filter(|verdict| verdict.key.round == 0) {
+        task_of(&mut arms, key.arm.clone(), key.id.clone()).judgements.push(judgement.clone());
+        let rounds = manifest
+            .iter()
+            .flat_map(|manifest| &manifest.arms)
+            .find(|arm| arm.arm == key.arm)
+            .map_or(0, |arm| arm.repair);
+        // A chain counts by its last answer, so a pass carries forward.
+        let mut last = judgement;
+        for round in 1..=rounds {
+            if last.invites_repair() {
+                let Some(next) = judged.get(&SampleKey { round, ..key.clone() }) else { break };
+                last = next;
+            }
+            task_of(&mut arms, repaired(&key.arm, round), key.id.clone()).judgements.push(last.clone());
+        }
     }
     if arms.is_empty() {
         return Err(Error::Input(format!("{} has no verdicts yet", path.display())));
@@ -176,7 +197,7 @@ fn read_run(run: &Path) -> Result<Vec<ArmVerdicts>, Error> {
 }
 
 /// The arms of a run, with the number of verdicts that each task has when it is finished.
-fn expected(run: &Path) -> Result<Vec<ArmVerdicts>, Error> {
+fn expected(run: &Path, manifest: &Manifest) -> Result<Vec<ArmVerdicts>, Error> {
     #[derive(Deserialize)]
     struct Sample {
         arm: String,
@@ -185,11 +206,15 @@ fn expected(run: &Path) -> Result<Vec<ArmVerdicts>, Error> {
     }
 
     let mut arms = Vec::new();
-    let Some(manifest) = Manifest::read(run)? else { return Ok(arms) };
     for arm in &manifest.arms {
-        for id in &manifest.task_ids {
-            task_of(&mut arms, arm.arm.clone(), id.clone()).expected = arm.n.unwrap_or(0) as usize;
-        }
+        let task = |id: &String| {
+            (id.clone(), TaskVerdicts { expected: arm.n.unwrap_or(0) as usize, judgements: Vec::new() })
+        };
+        arms.extend((0..=arm.repair).map(|round| ArmVerdicts {
+            name: repaired(&arm.arm, round),
+            round,
+            tasks: manifest.task_ids.iter().map(task).collect(),
+        }));
     }
     if manifest.conditions.settings.is_none() {
         for sample in jsonl::read_finished::<Sample>(&run.join(SAMPLES))? {
@@ -199,9 +224,13 @@ fn expected(run: &Path) -> Result<Vec<ArmVerdicts>, Error> {
     Ok(arms)
 }
 
+fn repaired(arm: &str, round: u32) -> String {
+    if round == 0 { arm.to_owned() } else { format!("{arm}+repair{round}") }
+}
+
 fn task_of(arms: &mut Vec<ArmVerdicts>, name: String, id: String) -> &mut TaskVerdicts {
     let index = arms.iter().position(|arm| arm.name == name).unwrap_or_else(|| {
-        arms.push(ArmVerdicts { name, tasks: BTreeMap::new() });
+        arms.push(ArmVerdicts { name, round: 0, tasks: BTreeMap::new() });
         arms.len() - 1
     });
     arms[index].tasks.entry(id).or_default()

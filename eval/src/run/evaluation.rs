@@ -7,9 +7,9 @@ use std::path::Path;
 use throwback_engine::{Backend, Event, ModelInfo, Prompt, Request};
 use throwback_prompts::Template;
 
-use super::Recorder;
 use super::folder::Folder;
 use super::manifest::Arm;
+use super::{Recorder, repair};
 use crate::kind::Kind;
 use crate::records::{Judgement, Outcome, SampleKey, SampleRecord, Tier};
 use crate::stream::{Stream, Submit};
@@ -46,6 +46,7 @@ impl Evaluation {
         let tasks = read_tasks(tasks_file)?;
         let (kind, folder) = super::open(tasks_file, &tasks, folder, Some(settings), options)?;
         let render = |template: Template| {
+            progress(Progress::Note(format!("Writing the {} prompts", template.name())));
             let prompts: Result<_, _> = tasks.iter().map(|task| kind.prompt(task, &template)).collect();
             prompts.map(|prompts| (template, prompts))
         };
@@ -67,6 +68,7 @@ impl Evaluation {
         let arm = |template: &Template| Arm {
             arm: format!("{name}/{}/{DECODE}", template.name()),
             n: Some(self.settings.n),
+            repair: self.settings.repair,
             model: Some(model.clone()),
             prompt: Some(template.name().to_owned()),
             template_hash: Some(blake3::hash(template.text().as_bytes()).to_hex().to_string()),
@@ -77,66 +79,102 @@ impl Evaluation {
 
         let stream = Stream::new(&self.kind, &self.tasks, self.kind.jobs());
         for (Arm { arm, .. }, (_, prompts)) in arms.iter().zip(&self.templates) {
-            progress(Progress::Note(format!("{arm}: {} tasks, n = {}", self.tasks.len(), self.settings.n)));
-            let keys = self
-                .tasks
-                .iter()
-                .flat_map(|task| (0..self.settings.n).map(|index| key(arm, &task.id, index)));
-            let (recorder, unjudged) =
-                Recorder::resume(&self.folder, &keys.collect::<Vec<_>>(), &stream, progress);
-            let requests = self.missing(arm, prompts)?;
-            stream.run(&recorder, |submit| match unjudged.into_iter().try_for_each(submit) {
-                ControlFlow::Continue(()) if !requests.is_empty() => {
-                    draw(backend, arm, requests, &recorder, submit)
+            for round in 0..=self.settings.repair {
+                let Round { keys, requests } = self.plan(arm, round, prompts)?;
+                if keys.is_empty() {
+                    break;
                 }
-                _ => Ok(()),
-            })?;
+                progress(Progress::Note(match round {
+                    0 => format!("{arm}: {} tasks, n = {}", self.tasks.len(), self.settings.n),
+                    _ => format!("{arm}: repair round {round}, of {} samples", keys.len()),
+                }));
+                let (recorder, unjudged) = Recorder::resume(&self.folder, &keys, &stream, progress);
+                stream.run(&recorder, |submit| match unjudged.into_iter().try_for_each(submit) {
+                    ControlFlow::Continue(()) if !requests.is_empty() => {
+                        draw(backend, (arm, round), requests, &recorder, submit)
+                    }
+                    _ => Ok(()),
+                })?;
+            }
         }
         Ok(())
     }
 
-    /// The requests for the samples that the folder lacks. It records their prompts.
-    fn missing(&self, arm: &str, prompts: &[Prompt]) -> Result<Vec<Request>, Error> {
-        let mut requests = Vec::new();
+    /// It records the prompts too.
+    fn plan(&self, arm: &str, round: u32, prompts: &[Prompt]) -> Result<Round<'_>, Error> {
+        let mut plan = Round { keys: Vec::new(), requests: Vec::new() };
         for (task, prompt) in self.tasks.iter().zip(prompts) {
-            let is_missing = |index: &u32| self.folder.sample(&key(arm, &task.id, *index)).is_none();
-            let samples = (0..self.settings.n).filter(is_missing).collect();
-            let request = self.settings.request(&self.kind, task, prompt.clone(), samples);
-            self.folder.add_prompt(arm, &request)?;
-            if !request.samples.is_empty() {
-                requests.push(request);
+            let max_tokens = self.settings.max_tokens.unwrap_or(self.kind.max_tokens(task));
+            let first = self.folder.settle_prompt(&key(arm, &task.id, 0, 0), prompt, max_tokens)?;
+            let keys = (0..self.settings.n).map(|sample| key(arm, &task.id, sample, round));
+            let groups = match round {
+                0 => vec![(first, keys.collect())],
+                _ => repair::prompts(&self.kind, &self.folder, (task, &first), keys)?,
+            };
+            for (prompt, keys) in groups {
+                let missing = keys.iter().filter(|key| self.folder.sample(key).is_none());
+                let samples = missing
+                    .map(|key| self.folder.settle_prompt(key, &prompt, max_tokens).map(|_| key.sample));
+                let mut request = self.settings.request(
+                    &self.kind,
+                    task,
+                    prompt.clone(),
+                    samples.collect::<Result<_, _>>()?,
+                );
+                request.round = round;
+                if round > 0 {
+                    // A task now has several requests. Their ids key the draws, and so must not depend on their order.
+                    let text = serde_json::to_vec(&prompt).expect("a prompt is text");
+                    request.id = format!("{} {:.16}", task.id, blake3::hash(&text).to_hex());
+                }
+                plan.keys.extend(keys);
+                plan.requests.extend((!request.samples.is_empty()).then_some((task.id.as_str(), request)));
             }
         }
-        Ok(requests)
+        Ok(plan)
     }
+}
+
+/// One round of one arm.
+struct Round<'a> {
+    keys: Vec<SampleKey>,
+    /// For the samples that the folder lacks, each with the id of its task.
+    requests: Vec<(&'a str, Request)>,
 }
 
 fn draw(
     backend: &mut dyn Backend,
-    arm: &str,
-    requests: Vec<Request>,
+    (arm, round): (&str, u32),
+    requests: Vec<(&str, Request)>,
     recorder: &Recorder<'_>,
     submit: Submit<'_>,
 ) -> Result<(), Error> {
-    let wanted: HashMap<_, _> =
-        requests.iter().map(|request| (request.id.clone(), request.samples.clone())).collect();
+    let wanted: HashMap<_, _> = requests
+        .iter()
+        .map(|(task, request)| (request.id.clone(), (*task, request.samples.clone())))
+        .collect();
+    let asked_by = |id: &str| {
+        wanted.get(id).ok_or_else(|| Error::Input(format!("the model answered `{id}`, which was not asked")))
+    };
     let on_event = |event| match event {
         Event::Sample(sample) => {
-            let sample = SampleRecord { arm: Some(arm.to_owned()), round: Some(0), ..sample.into() };
+            let id = asked_by(&sample.id)?.0.to_owned();
+            let sample = SampleRecord { arm: Some(arm.to_owned()), id, round: Some(round), ..sample.into() };
             recorder.add_sample(&sample).map(|()| submit(sample))
         }
         Event::Refused { id, reason } => {
-            let detail = format!("the prompt was refused: {reason}");
+            let ((id, samples), detail) = (asked_by(&id)?, format!("the prompt was refused: {reason}"));
             (recorder.progress)(Progress::Note(format!("{id}: {detail}")));
             let judgement = Judgement::new(Outcome::HarnessError, Tier::None, detail);
-            let mut samples = wanted.get(&id).into_iter().flatten();
-            samples.try_for_each(|index| recorder.add_verdict(key(arm, &id, *index), &judgement))?;
+            samples
+                .iter()
+                .try_for_each(|index| recorder.add_verdict(key(arm, id, *index, round), &judgement))?;
             Ok(ControlFlow::Continue(()))
         }
         _ => Ok(ControlFlow::Continue(())),
     };
     let mut failure = None;
-    let metrics = backend.generate(&mut requests.into_iter(), &mut |event| {
+    let metrics = backend.generate(&mut requests.into_iter().map(|(_, request)| request), &mut |event| {
         on_event(event).unwrap_or_else(|error| {
             failure = Some(error);
             ControlFlow::Break(())
@@ -145,11 +183,11 @@ fn draw(
     failure.map_or(Ok(()), Err)?;
     let metrics = metrics?;
     (recorder.progress)(Progress::Note(metrics.to_string()));
-    recorder.folder.add_metrics(arm, &backend.model().device, &metrics)
+    recorder.folder.add_metrics(arm, round, &backend.model().device, &metrics)
 }
 
-fn key(arm: &str, id: &str, sample: u32) -> SampleKey {
-    SampleKey { arm: arm.to_owned(), id: id.to_owned(), sample, round: 0 }
+fn key(arm: &str, id: &str, sample: u32, round: u32) -> SampleKey {
+    SampleKey { arm: arm.to_owned(), id: id.to_owned(), sample, round }
 }
 
 fn load_templates(prompts: &[String]) -> Result<Vec<Template>, Error> {

@@ -1,12 +1,13 @@
 //! The run folder, which takes each record as it finishes and knows what is still missing.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use throwback_engine::{Metrics, Prompt, Request};
+use throwback_engine::{Metrics, Prompt};
 
 use super::manifest::{Arm, Hardware, Manifest};
 use crate::Error;
@@ -25,6 +26,9 @@ struct PromptRecord {
     arm: String,
     id: String,
     round: u32,
+    /// Absent in round 0, where all samples have one prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sample: Option<u32>,
     max_tokens: usize,
     #[serde(flatten)]
     prompt: Prompt,
@@ -33,6 +37,7 @@ struct PromptRecord {
 #[derive(Serialize)]
 struct MetricsRecord<'a> {
     arm: &'a str,
+    round: u32,
     device: &'a str,
     #[serde(flatten)]
     metrics: &'a Metrics,
@@ -47,7 +52,7 @@ pub(crate) struct Folder {
 }
 
 struct Records {
-    prompts: (Appender, HashSet<(String, String, u32)>),
+    prompts: (Appender, HashMap<SampleKey, Prompt>),
     samples: (Appender, HashMap<SampleKey, SampleRecord>),
     verdicts: (Appender, HashMap<SampleKey, Judgement>),
     set_aside: (Appender, HashSet<(String, String)>),
@@ -96,13 +101,23 @@ impl Folder {
         lock(&self.records).verdicts.1.get(key).cloned()
     }
 
-    pub(crate) fn add_prompt(&self, arm: &str, request: &Request) -> Result<(), Error> {
+    /// Records a sample's prompt unless it has one, and gives the one on record. Context that comes from running tests
+    /// can vary, and all samples of a task must answer one prompt.
+    pub(crate) fn settle_prompt(
+        &self,
+        key: &SampleKey,
+        prompt: &Prompt,
+        max_tokens: usize,
+    ) -> Result<Prompt, Error> {
         let (file, known) = &mut lock(&self.records).prompts;
-        let Request { id, round, max_tokens, prompt, .. } = request.clone();
-        if known.insert((arm.to_owned(), id.clone(), round)) {
-            file.append(&PromptRecord { arm: arm.to_owned(), id, round, max_tokens, prompt })?;
+        let (SampleKey { arm, id, round, .. }, sample) = (key.clone(), (key.round > 0).then_some(key.sample));
+        match known.entry(SampleKey { sample: sample.unwrap_or(0), ..key.clone() }) {
+            Entry::Occupied(entry) => Ok(entry.get().clone()),
+            Entry::Vacant(entry) => {
+                file.append(&PromptRecord { arm, id, round, sample, max_tokens, prompt: prompt.clone() })?;
+                Ok(entry.insert(prompt.clone()).clone())
+            }
         }
-        Ok(())
     }
 
     pub(crate) fn add_sample(&self, sample: &SampleRecord) -> Result<(), Error> {
@@ -129,8 +144,14 @@ impl Folder {
         Ok(())
     }
 
-    pub(crate) fn add_metrics(&self, arm: &str, device: &str, metrics: &Metrics) -> Result<(), Error> {
-        let record = MetricsRecord { arm, device, metrics, hardware: Hardware::of_this_machine() };
+    pub(crate) fn add_metrics(
+        &self,
+        arm: &str,
+        round: u32,
+        device: &str,
+        metrics: &Metrics,
+    ) -> Result<(), Error> {
+        let record = MetricsRecord { arm, round, device, metrics, hardware: Hardware::of_this_machine() };
         lock(&self.records).metrics.append(&record)
     }
 }
@@ -149,8 +170,10 @@ impl Records {
         let (file, samples) = Appender::resume::<SampleRecord>(&folder.join(SAMPLES))?;
         let samples = (file, samples.into_iter().map(|sample| (sample.key(), sample)).collect());
         let (file, prompts) = Appender::resume::<PromptRecord>(&folder.join(PROMPTS))?;
-        let prompts =
-            (file, prompts.into_iter().map(|prompt| (prompt.arm, prompt.id, prompt.round)).collect());
+        let keyed = |PromptRecord { arm, id, round, sample, prompt, .. }| {
+            (SampleKey { arm, id, sample: sample.unwrap_or(0), round }, prompt)
+        };
+        let prompts = (file, prompts.into_iter().map(keyed).collect());
         let (file, tests) = Appender::resume::<SetAside>(&folder.join(SET_ASIDE))?;
         let set_aside = (file, tests.into_iter().map(|test| (test.id, test.test)).collect());
         let (metrics, _) = Appender::resume::<serde::de::IgnoredAny>(&folder.join(METRICS))?;

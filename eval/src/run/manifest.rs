@@ -42,6 +42,9 @@ pub(crate) struct Conditions {
 pub(crate) struct Arm {
     pub arm: String,
     pub n: Option<u32>,
+    /// Rounds of it.
+    #[serde(default)]
+    pub repair: u32,
     pub model: Option<ModelInfo>,
     pub prompt: Option<String>,
     pub template_hash: Option<String>,
@@ -102,7 +105,7 @@ impl Manifest {
         files::replace(&folder.join(FILE), (text + "\n").as_bytes())
     }
 
-    /// Adds an arm, or raises its `n`. The error says how it differs from the one of that name.
+    /// Adds an arm, or raises its `n` and its rounds of repair. The error says how it differs from the one of that name.
     pub(crate) fn admit(&mut self, arm: Arm) -> Result<(), String> {
         let Some(old) = self.arms.iter_mut().find(|old| old.arm == arm.arm) else {
             self.arms.push(arm);
@@ -118,7 +121,10 @@ impl Manifest {
         if let Some(n) = old.n.filter(|n| Some(*n) > arm.n) {
             return Err(format!("n = {n}, which can be raised but not lowered"));
         }
-        old.n = arm.n;
+        if old.repair > arm.repair {
+            return Err(format!("repair = {}, which can be raised but not lowered", old.repair));
+        }
+        (old.n, old.repair) = (arm.n, arm.repair);
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod evaluation;
 pub(crate) mod folder;
 pub(crate) mod manifest;
+mod repair;
 mod verification;
 
 use std::collections::HashSet;

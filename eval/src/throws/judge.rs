@@ -16,7 +16,7 @@ use crate::Error;
 use crate::records::{Judgement, Outcome, Tier};
 pub(super) use baseline::{BASELINE_PATIENCE, patience_after};
 pub use baseline::{Baseline, SetAside};
-use memo::Memo;
+pub(super) use memo::Memo;
 pub(super) use target::Target;
 
 /// Judges candidates for any number of tasks and projects. Threads may share it.

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use throwback_engine::{Message, Prompt};
-use throwback_prompts::{Facts, Template};
+use throwback_prompts::Template;
 
-use super::{Candidate, Judge, JudgeOptions, Task};
+use super::context::{self, TestSources};
+use super::{Candidate, Judge, JudgeOptions, Task, feedback};
 use crate::kind::Kind;
 use crate::records::{Judgement, SetAside};
 use crate::{Error, OnProgress, Progress};
@@ -17,13 +18,14 @@ const BYTES_PER_TOKEN: usize = 2;
 
 pub(crate) struct Throws {
     pub(super) judge: Judge,
+    tests: TestSources,
     jobs: usize,
 }
 
 impl Throws {
     /// Checks for a JDK, Maven and the sandbox.
     pub(crate) fn new(options: &JudgeOptions) -> Result<Self, Error> {
-        Ok(Self { judge: Judge::new(options)?, jobs: options.jobs })
+        Ok(Self { judge: Judge::new(options)?, tests: TestSources::default(), jobs: options.jobs })
     }
 
     pub(crate) fn jobs(&self) -> usize {
@@ -79,7 +81,7 @@ impl Kind for Throws {
     }
 
     fn prompt(&self, task: &Task, template: &Template) -> Result<Prompt, Error> {
-        let facts = Facts::new(&task.class, &task.method, &task.stripped, &task.test_sources);
+        let facts = context::facts(&self.judge, &self.tests, task, template)?;
         Ok(Prompt::Chat(vec![Message::new("user", template.render(&facts)?)]))
     }
 
@@ -104,5 +106,9 @@ impl Kind for Throws {
 
     fn judge(&self, task: &Task, candidate: &Candidate) -> Judgement {
         self.judge.judge(task, candidate)
+    }
+
+    fn feedback(&self, task: &Task, answer: &str, judgement: &Judgement) -> Result<String, Error> {
+        feedback::word((&self.judge, &self.tests), task, self.candidate(task, answer).ok(), judgement)
     }
 }

@@ -1,6 +1,8 @@
 //! The `throws` kind: given a method without its exception-related code, and tests that expect the exceptions,
 //! write the missing code.
 
+mod context;
+mod feedback;
 mod judge;
 mod kind;
 mod mine;

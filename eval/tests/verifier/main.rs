@@ -1,5 +1,6 @@
 //! Building, judging and mining, through the real Maven, JDK and JUnit, on the small project in `projects/`.
 
+mod context;
 mod fixture;
 mod isolation;
 mod mining;

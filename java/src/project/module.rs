@@ -38,6 +38,11 @@ pub(crate) struct Half {
 }
 
 impl Module {
+    #[doc(hidden)]
+    pub fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
     /// The main source files that are not generated, relative to the project, in a fixed order.
     pub fn main_sources(&self) -> Vec<String> {
         let mut files: Vec<_> = (self.roots(&self.main).filter(|root| !root.starts_with(&self.target)))

@@ -8,10 +8,12 @@ mod declarations;
 mod edit;
 mod expectation;
 mod layout;
+mod line_probe;
 mod probe;
 mod statement;
 mod strip;
 mod tree;
+mod variables;
 
 pub use body::{Call, Throw};
 pub use declarations::{Method, TypeDeclaration};
@@ -20,6 +22,7 @@ pub use expectation::{Expectation, Pattern};
 pub use probe::Probed;
 pub use statement::Statement;
 pub use strip::StripError;
+pub use variables::Variable;
 
 use tree_sitter::{Node, Parser, Tree};
 

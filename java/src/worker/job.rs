@@ -17,7 +17,8 @@ pub struct Job {
     pub stop_at_failure: bool,
     /// The longest that one test, or the set-up of one class, may take in a warm JVM.
     pub patience: Duration,
-    /// How many methods the edits have probes for; see [`crate::source::Source::with_probes`].
+    /// How many methods the edits have probes for, by [`crate::source::Source::with_probes`], or how many lines, by
+    /// [`crate::source::Source::with_line_probes`].
     pub probed_methods: usize,
 }
 
@@ -100,7 +101,7 @@ pub struct Interruption {
     pub message: String,
 }
 
-/// What one test did in main code. Methods are known by the number that their probes were given.
+/// What one test did in main code. Methods, or lines, are known by the number that their probes were given.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Trace {

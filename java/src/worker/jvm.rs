@@ -9,6 +9,7 @@ use super::launch;
 use super::process::Process;
 use super::sandbox::Sandbox;
 use super::scratch::Scratch;
+use super::symbols::{self, ResolvedType};
 use crate::error::{At, CompileError, Error, Result};
 use crate::options::Options;
 use crate::project::Builder;
@@ -42,7 +43,7 @@ impl Jvm {
         }
         let mut jvm =
             Self { module_folder: module.folder.clone(), process, scratch, jobs_done: 0, is_clean: true };
-        jvm.set_up("open", |_| None)?;
+        jvm.set_up(&["open"], |_| None)?;
         Ok(jvm)
     }
 
@@ -53,13 +54,22 @@ impl Jvm {
 
     pub fn tests(&mut self) -> Result<Vec<TestMethod>> {
         let mut tests = Vec::new();
-        self.set_up("list", |reply| {
+        self.set_up(&["list"], |reply| {
             let ["test", name, class, file] = *reply else { return None };
             let method = name.split_once('#')?.1.to_owned();
             tests.push(TestMethod { name: name.into(), file: file.into(), class: class.into(), method });
             Some(())
         })?;
         Ok(tests)
+    }
+
+    pub fn resolve(&mut self, file: &str, marked_text: &str) -> Result<Vec<ResolvedType>> {
+        let mut types = Vec::new();
+        self.set_up(&["resolve", file, marked_text], |reply| symbols::read_reply(reply, &mut types))?;
+        if types.is_empty() {
+            return Err(Error::Worker(format!("the compiler could not read the declarations in {file}")));
+        }
+        Ok(types)
     }
 
     pub fn run(&mut self, job: &Job) -> Result<Report> {
@@ -121,8 +131,8 @@ impl Jvm {
     }
 
     /// A request that runs no candidate, so that any trouble with it is ours or the project's.
-    fn set_up(&mut self, verb: &str, on_reply: impl FnMut(&[&str]) -> Option<()>) -> Result<()> {
-        self.process.send([verb]);
+    fn set_up(&mut self, request: &[&str], on_reply: impl FnMut(&[&str]) -> Option<()>) -> Result<()> {
+        self.process.send(request);
         self.listen(SET_UP_PATIENCE, on_reply)?.map_or(Ok(()), |trouble| Err(Error::Worker(trouble.message)))
     }
 

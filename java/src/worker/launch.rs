@@ -13,7 +13,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../worker/throwback/", $name, ".java")))),*] };
 }
 
-const CORE: [(&str, &str); 15] = sources!(
+const CORE: [(&str, &str); 16] = sources!(
     "Channel",
     "ClassFile",
     "Compiler",
@@ -26,6 +26,7 @@ const CORE: [(&str, &str); 15] = sources!(
     "ProjectLoader",
     "Results",
     "SourceSet",
+    "Symbols",
     "SystemLoader",
     "Tests",
     "Worker"

@@ -6,6 +6,7 @@ mod launch;
 mod process;
 mod sandbox;
 mod scratch;
+pub(crate) mod symbols;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -15,8 +16,10 @@ use crate::error::Result;
 use crate::options::Options;
 use crate::project::module::Module;
 use crate::project::{Build, Builder};
+use crate::source::{Method, Source};
 use job::{Job, Report, TestMethod, TestResult};
 use jvm::Jvm;
+use symbols::ResolvedType;
 
 /// Builds projects and runs jobs on them. Any number of threads may share it; [`Options::jobs`] of them run at once.
 pub struct Verifier {
@@ -90,6 +93,19 @@ impl Verifier {
     /// The tests that Surefire would run, in the order of their names.
     pub fn tests(&self, module: &Module) -> Result<Vec<TestMethod>> {
         self.with_jvm(module, Jvm::tests)
+    }
+
+    /// The types around `method`, and those that `names` would mean in it. `source` is a text for `file`, which is a
+    /// main or a test source, and no body in it need compile. A name that means no class is left out.
+    pub fn resolve(
+        &self,
+        module: &Module,
+        file: &str,
+        source: &Source,
+        method: &Method,
+        names: &[String],
+    ) -> Result<Vec<ResolvedType>> {
+        self.with_jvm(module, |jvm| jvm.resolve(file, &source.with_marker(method, names)))
     }
 
     /// Runs a job. A timeout or a crash stands only if it happens again, alone, in a fresh JVM, with twice the time.

@@ -67,6 +67,23 @@ final class Compiler {
         return test.compile(test.read(isStale), overlay) ? overlay : null;
     }
 
+    /** Sends what {@link Symbols} finds in this text of a main or a test source. Errors in it do not matter. */
+    void resolve(String path, String text) {
+        Half half = test.sources.sources.containsValue(path) ? test : main;
+        List<String> options = new ArrayList<>(half.options);
+        options.removeIf(option -> option.startsWith("-proc:") || option.equals("-Werror"));
+        options.add("-proc:only");
+        JavaCompiler.CompilationTask task = javac.getTask(
+                new StringWriter(),
+                new MemoryFiles(half.disk, new Overlay()),
+                new DiagnosticCollector<>(),
+                options,
+                null,
+                Collections.singleton(new MemoryFiles.Source(layout.path("project"), path, text)));
+        task.setProcessors(Collections.singleton(new Symbols(channel)));
+        task.call();
+    }
+
     /** Tells which classes on disk may not fit the overlay's; null if no declaration changed. */
     private Predicate<ClassFile> staleBy(Overlay overlay) throws IOException {
         Set<String> changed = new HashSet<>(overlay.hidden);

@@ -8,7 +8,8 @@ import java.util.Set;
 
 /**
  * What instrumented main code calls, so that we learn which methods each test enters, which of them it calls itself,
- * and what their throw statements throw, even where the test swallows it. Methods are known by number.
+ * and what their throw statements throw, even where the test swallows it. Methods are known by number, and so
+ * are the lines of one method when those are probed instead.
  */
 public final class Probe {
     private static final byte ENTERED = 1;
@@ -68,6 +69,28 @@ public final class Probe {
     public static synchronized <T extends Throwable> T thrown(int method, T exception) {
         trace.thrown.computeIfAbsent(method, key -> new LinkedHashSet<>()).add(exception.getClass());
         return exception;
+    }
+
+    public static void reach(int line) {
+        trace.states[line] = ENTERED;
+    }
+
+    /** Notes the line of the calling method at which an exception arose, and throws that on, checked or not. */
+    public static RuntimeException escaped(Throwable exception, int firstLine) {
+        String caller = new Throwable().getStackTrace()[1].getClassName();
+        for (StackTraceElement frame : exception.getStackTrace()) {
+            int line = frame.getLineNumber() - firstLine;
+            if (frame.getClassName().equals(caller) && line >= 0 && line < methods) {
+                thrown(line, exception);
+                break;
+            }
+        }
+        return Probe.<RuntimeException>rethrow(exception);
+    }
+
+    @SuppressWarnings("unchecked")
+    private static <T extends Throwable> T rethrow(Throwable exception) throws T {
+        throw (T) exception;
     }
 
     /** Depth is also 0 under main code that has no probe: this(...), super(...), initializers and lambdas. */

@@ -90,6 +90,10 @@ public final class Worker {
                 edits.clear();
                 channel.send("done", "");
                 break;
+            case "resolve":
+                compiler.resolve(fields.get(0), fields.get(1));
+                channel.send("done", "");
+                break;
             case "list":
                 overlay = new Overlay();
                 withNewLoader(tests::list);

@@ -71,10 +71,17 @@ impl Target {
         Ok(self.build.module_of(&self.file)?)
     }
 
-    /// Only the method and its imports are taken from a candidate.
+    pub fn build(&self) -> &Build {
+        &self.build
+    }
+
+    /// Of the file. Only the method and its imports are taken from a candidate.
+    pub fn text_with(&self, candidate: &Candidate) -> String {
+        apply(self.source.text(), &self.source.splice(&self.method, &candidate.method, &candidate.imports))
+    }
+
     pub fn job(&self, candidate: &Candidate, stages: Vec<Vec<String>>, patience: Duration) -> Job {
-        let edits = self.source.splice(&self.method, &candidate.method, &candidate.imports);
-        Job::new(vec![(self.file.clone(), apply(self.source.text(), &edits))], stages, patience)
+        Job::new(vec![(self.file.clone(), self.text_with(candidate))], stages, patience)
     }
 
     /// Every test gets a result.

@@ -45,6 +45,10 @@ impl Kind for Additive {
         self.0.set_aside(task)
     }
 
+    fn feedback(&self, task: &Task, answer: &str, judgement: &Judgement) -> Result<String, Error> {
+        self.0.feedback(task, answer, judgement)
+    }
+
     fn judge(&self, task: &Task, candidate: &Candidate) -> Judgement {
         self.0.judge(task, candidate)
     }
