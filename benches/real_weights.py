@@ -33,7 +33,9 @@ def agrees_with_peer(engines: Engines, gguf: Path, sources: list[Path]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gguf", type=Path, help="such as Qwen 2.5 Coder or Llama 3.1, Instruct, in Q8_0")
-    parser.add_argument("--cuda", metavar="CAPABILITY", help="run Throwback on a card, as in 89; llama.cpp uses the CPU")
+    parser.add_argument(
+        "--cuda", metavar="CAPABILITY", help="run Throwback on a card, as in 89; llama.cpp uses the CPU"
+    )
     args = parser.parse_args()
     if not args.gguf.is_file():
         parser.error(f"{args.gguf} is not a file; give a GGUF model")

@@ -57,30 +57,42 @@ def draw(files: list[list[Task]], count: int, seed: int) -> list[Task]:
     return [tasks[turn] for turn in range(count) for tasks in shuffled if turn < len(tasks)][:count]
 
 
-def with_stripped(source: str, task: Task) -> str:
-    """Finds the reference by its text, whatever its indentation and line ends."""
-    places = list(re.finditer(r"\s+".join(map(re.escape, task.reference.split())), source))
+def with_method(source: str, reference: str, method: str) -> str:
+    """Finds the reference by its text, whatever its indentation, line ends and encoding."""
+    pattern = re.sub(r"[^\0-\x7f]", ".{1,4}?", r"\s+".join(map(re.escape, reference.split())))
+    places = list(re.finditer(pattern, source))
     if len(places) != 1:
-        raise ValueError(f"{task.file} holds the reference of {task.id} {len(places)} times, not once")
-    return source[: places[0].start()] + task.stripped + source[places[0].end() :]
+        raise ValueError(f"a source holds this reference {len(places)} times, not once:\n{reference}")
+    return source[: places[0].start()] + method + source[places[0].end() :]
 
 
-def run_maven(task: Task, tests: list[str], encoding: str, *, stripped: bool) -> tuple[dict[str, bool], str]:
-    """Returns whether each test that ran passed, and Maven's output."""
+def copy_project(project: Path, copy: Path) -> Path:
+    shutil.copytree(project, copy, ignore=leave_out_build_output)
+    pom = copy / "pom.xml"
+    pom.write_bytes(BUNDLE_PLUGIN.sub("", pom.read_bytes().decode("latin-1")).encode("latin-1"))
+    return copy
+
+
+def maven_test_command(tests: list[str]) -> list[str]:
     methods = defaultdict(list)
     for test in tests:
         owner, method = test.split("#")
         methods[owner].append(method)
     selection = ",".join(f"{owner}#{'+'.join(names)}" for owner, names in methods.items())
+    command = ["mvn", "--batch-mode", "test", f"-Dtest={selection}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+    return [*command, "-DfailIfNoTests=false", *(f"-D{check}.skip=true" for check in SKIPPED_CHECKS)]
+
+
+def run_maven(task: Task, tests: list[str], encoding: str, *, stripped: bool) -> tuple[dict[str, bool], str]:
+    """Returns whether each test that ran passed, and Maven's output."""
     with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(task.project, Path(folder, "project"), ignore=leave_out_build_output)
-        pom = copy / "pom.xml"
-        pom.write_bytes(BUNDLE_PLUGIN.sub("", pom.read_bytes().decode("latin-1")).encode("latin-1"))
+        copy = copy_project(task.project, Path(folder, "project"))
         if stripped:
             file = copy / task.file
-            file.write_bytes(with_stripped(file.read_bytes().decode(encoding), task).encode(encoding))
-        command = ["mvn", "--batch-mode", "test", f"-Dtest={selection}", "-Dsurefire.failIfNoSpecifiedTests=false"]
-        command += ["-DfailIfNoTests=false", *(f"-D{check}.skip=true" for check in SKIPPED_CHECKS)]
+            file.write_bytes(
+                with_method(file.read_bytes().decode(encoding), task.reference, task.stripped).encode(encoding)
+            )
+        command = maven_test_command(tests)
         done = subprocess.run(command, cwd=copy, capture_output=True, timeout=TIME_LIMIT_SECONDS, check=False)
         return read_reports(copy), done.stdout.decode(errors="replace")
 

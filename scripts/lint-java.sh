@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compiles the JVM worker for Java 8 with every warning as an error. Maven supplies JUnit.
+# Compiles our Java for Java 8 with every warning as an error. Maven supplies JUnit.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -19,4 +19,5 @@ cat > pom.xml << POM
 </project>
 POM
 mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath -Dmdep.outputFile=classpath
-javac --release 8 -Xlint:all,-options -Werror -d . -cp "$(cat classpath)" "$root"/java/worker/throwback/*.java
+javac --release 8 -Xlint:all,-options -Werror -d . -cp "$(cat classpath)" "$root"/java/worker/throwback/*.java \
+    "$root"/benches/verifier/*.java

@@ -18,7 +18,7 @@ use clap::Parser;
 enum Command {
     /// Turn a method's failing exception tests into a verified patch
     Retrofit(commands::retrofit::Args),
-    /// Turn Maven projects into benchmark tasks
+    /// Turn Maven and Gradle projects into benchmark tasks
     Mine(commands::mine::Args),
     /// Sample and verify every task; the same command resumes
     Eval(commands::eval::Args),

@@ -111,6 +111,35 @@ impl Tier {
     }
 }
 
+/// How an answer that passes the user's tests differs from the reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Difference {
+    /// It lets through an input that the reference refuses.
+    TooLenient,
+    /// It refuses an input that the reference takes.
+    TooStrict,
+    /// It drops or rewrites a statement that it was given.
+    DestroyedCode,
+    /// It is both lenient and strict, or throws another type.
+    WrongHandling,
+    NoDifferenceFound,
+}
+
+impl Difference {
+    /// As in the records.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TooLenient => "too_lenient",
+            Self::TooStrict => "too_strict",
+            Self::DestroyedCode => "destroyed_code",
+            Self::WrongHandling => "wrong_handling",
+            Self::NoDifferenceFound => "no_difference_found",
+        }
+    }
+}
+
 /// What was found of one candidate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -128,6 +157,11 @@ pub struct Judgement {
 impl Judgement {
     pub fn new(outcome: Outcome, reached: Tier, detail: impl Into<String>) -> Self {
         Self { outcome, reached, detail: detail.into(), metrics: serde_json::Map::new() }
+    }
+
+    /// Only an answer that passes the user's tests has one.
+    pub fn difference(&self) -> Option<Difference> {
+        Difference::deserialize(self.metrics.get("difference")?).ok()
     }
 
     /// Whether the model failed by tests that it may be shown.

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -25,6 +26,9 @@ pub enum Error {
     )]
     NoMaven,
 
+    #[error("Gradle was not found: the project has no wrapper, and `gradle` is not on the PATH. Add either")]
+    NoGradle,
+
     #[error(
         "candidates cannot be sandboxed here: {0}. The sandbox needs Linux 5.13 or later with Landlock enabled. \
          Pass --no-sandbox to run model-written code with your own rights"
@@ -34,29 +38,41 @@ pub enum Error {
     #[error("there is no cache folder; set THROWBACK_CACHE to one")]
     NoCache,
 
-    #[error("{} has no pom.xml; name the folder of a Maven project", .0.display())]
+    #[error("{} has no pom.xml or Gradle script; name the folder of a Maven or Gradle project", .0.display())]
     NotAProject(PathBuf),
 
     #[error("{} does not build; fix it until `mvn test-compile` passes. Maven says:\n{output}", project.display())]
     Maven { project: PathBuf, output: String },
 
+    #[error("{} does not build; fix it until `gradle testClasses` passes. Gradle says:\n{output}", project.display())]
+    Gradle { project: PathBuf, output: String },
+
     #[error(
-        "{} does not build; fix it until `mvn test-compile` passes. The compiler says:\n{}",
+        "{} does not build; fix it until its code and tests compile. The compiler says:\n{}",
         project.display(),
         CompileError::list(errors)
     )]
     DoesNotCompile { project: PathBuf, errors: Vec<CompileError> },
 
+    #[error(
+        "cannot get {name}; check the name, and that it has `sources` and `test-sources` jars. Maven says:\n{cause}"
+    )]
+    NoRelease { name: String, cause: String },
+
     #[error("{0} is not among the project's main sources")]
     NotASource(String),
 
     #[error(
-        "{file} is not valid {encoding}; set project.build.sourceEncoding in pom.xml to its real encoding"
+        "{file} is not valid {encoding}; declare its real encoding as project.build.sourceEncoding in pom.xml, or as \
+         options.encoding in Gradle"
     )]
     WrongEncoding { file: String, encoding: String },
 
     #[error("the source encoding {0} is not supported; convert the sources to UTF-8")]
     UnknownEncoding(String),
+
+    #[error("{name} failed: {cause}")]
+    Generator { name: &'static str, cause: String },
 
     #[error("the JVM worker failed: {0}")]
     Worker(String),
@@ -74,6 +90,11 @@ pub struct CompileError {
 }
 
 impl CompileError {
+    pub(crate) fn distinct(errors: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        errors.filter(|error| seen.insert(error.to_string())).collect()
+    }
+
     /// The errors, one after another.
     pub fn list(errors: &[Self]) -> String {
         errors.iter().map(Self::to_string).collect::<Vec<_>>().join("\n")

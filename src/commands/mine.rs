@@ -4,16 +4,21 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
-use throwback_eval::throws::{Judge, Task, mine, write_tasks};
+use anyhow::{Error, Result, bail, ensure};
+use throwback_eval::throws::{
+    Generators, Judge, Release, Task, add_tool_tests, check_project, mine, write_tasks,
+};
 
 use super::{exit_code, print};
 use crate::flags::VerifierFlags;
 use crate::progress::Display;
 
+/// Beside the task file, which refers to its projects by relative paths.
+const RELEASES: &str = "releases";
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Folders of Maven projects; they are not changed
+    /// Folders of Maven or Gradle projects; they are not changed. maven:GROUP:ARTIFACT:VERSION fetches a release
     #[arg(value_name = "PROJECT", required = true)]
     projects: Vec<PathBuf>,
     /// Where to write the tasks
@@ -22,6 +27,18 @@ pub struct Args {
     /// The kind of task
     #[arg(long, default_value = "throws", value_parser = ["throws"])]
     kind: String,
+    /// Make no tool tests, not even with the built-in generator
+    #[arg(long, conflicts_with_all = ["evosuite", "randoop", "tool_tests"])]
+    no_tool_tests: bool,
+    /// Also run EvoSuite on each class that has a task; version 1.0.6 needs JDK 8
+    #[arg(long, value_name = "JAR")]
+    evosuite: Option<PathBuf>,
+    /// Also run Randoop on each class that has a task
+    #[arg(long, value_name = "JAR")]
+    randoop: Option<PathBuf>,
+    /// Also use the tests that such a tool wrote earlier; may be repeated
+    #[arg(long, value_name = "FOLDER")]
+    tool_tests: Vec<PathBuf>,
     #[command(flatten)]
     verifier: VerifierFlags,
 }
@@ -32,18 +49,33 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(folder.is_dir(), "{} is not a folder; create it, or pass another -o", folder.display());
     ensure!(!args.output.is_dir(), "{} is a folder; pass a file name to -o", args.output.display());
     for project in &args.projects {
-        let name = project.display();
-        ensure!(
-            project.join("pom.xml").is_file(),
-            "{name} has no pom.xml; name the folder of a Maven project"
-        );
+        if release(project)?.is_none() {
+            check_project(project)?;
+        }
     }
+    for path in args.evosuite.iter().chain(&args.randoop).chain(&args.tool_tests) {
+        ensure!(path.exists(), "{} is not there; check the path", path.display());
+    }
+    let mut generators = Generators::default();
+    (generators.evosuite_jar, generators.randoop_jar) = (args.evosuite, args.randoop);
+    generators.folders = args.tool_tests;
 
     let (judge, display) = (Judge::new(&args.verifier.options())?, Display::new());
     let (mut tasks, mut failures) = (Vec::new(), 0);
     for project in &args.projects {
         let name = project.display();
-        match mine(&judge, project, &|step| display.note(format!("{name}: {step}"))) {
+        let on_step = |step: &str| display.note(format!("{name}: {step}"));
+        let fetched = release(project)?
+            .map_or(Ok(project.clone()), |release| judge.fetch(&release, &folder.join(RELEASES)));
+        let mined = fetched.and_then(|project| mine(&judge, &project, &on_step)).and_then(|mut mined| {
+            if !args.no_tool_tests {
+                add_tool_tests(&judge, &mut mined.tasks, &generators, &on_step)?;
+                mined.funnel.tasks_with_tool_tests =
+                    mined.tasks.iter().filter(|task| task.has_tool_tier()).count();
+            }
+            Ok(mined)
+        });
+        match mined {
             Ok(mined) => {
                 print(format!("{name}\n{}\n", mined.funnel))?;
                 tasks.extend(mined.tasks);
@@ -62,6 +94,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     write_tasks(&args.output, &tasks)?;
     display.note(format!("wrote {} tasks to {}", tasks.len(), args.output.display()));
     Ok(exit_code(failures == 0))
+}
+
+fn release(project: &Path) -> Result<Option<Release>> {
+    let name = project.to_str().and_then(|name| name.strip_prefix("maven:")).filter(|_| !project.exists());
+    name.map(str::parse).transpose().map_err(Error::msg)
 }
 
 /// Two releases of one library have the same methods.

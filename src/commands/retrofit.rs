@@ -15,7 +15,7 @@ const MAX_LISTED: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder of a Maven project
+    /// The folder of a Maven or Gradle project
     project: PathBuf,
     /// The method that lacks its throws: NAME, CLASS.NAME or CLASS.NAME(TYPES)
     #[arg(long, value_name = "NAME")]

@@ -68,7 +68,7 @@ fn each_format_has_the_scores_and_keeps_a_name_as_text() {
     assert_eq!(workspace.throwback(&["report", "run", "-o", "scores.csv"]).1, "");
     let csv = fs::read_to_string(workspace.path("scores.csv")).unwrap();
     assert!(csv.starts_with("arm,tasks,left_out,samples,compiled@1,"), "{csv}");
-    assert!(csv.contains("\n\"'=A1|<b>,\",2,0,10,1,1,,0.1,0.5,,0.1,0.5,,1,0,0,9,0,0,0\n"), "{csv}");
+    assert!(csv.contains("\n\"'=A1|<b>,\",2,0,10,1,1,,0.1,0.5,,0.1,0.5,,1,0,0,9,0,0,0,0,,,\n"), "{csv}");
 }
 
 #[test]

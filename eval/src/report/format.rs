@@ -25,10 +25,20 @@ impl Report {
             {
                 lines.push(row(label, KS.map(|k| rounded(arm.score(tier, k)))));
             }
+            if arm.tool_tasks > 0 {
+                let scores = row("pass@k, tool tests too", KS.map(|k| rounded(arm.score(Tier::Tools, k))));
+                lines.push(format!("{scores}  of {}", plural(arm.tool_tasks, "task")));
+            }
             let outcomes = arm.outcomes.iter().filter(|(_, count)| **count > 0);
             let outcomes: Vec<_> =
                 outcomes.map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
             lines.extend((!outcomes.is_empty()).then(|| format!("  {}", outcomes.join(", "))));
+            let differences: Vec<_> =
+                arm.differences.iter().map(|(kind, count)| format!("{count} {}", kind.name())).collect();
+            lines.extend(
+                (!differences.is_empty())
+                    .then(|| format!("  past the user tests: {}", differences.join(", "))),
+            );
             lines.extend(arm.notes().into_iter().map(|note| format!("  {note}")));
             lines.push(String::new());
         }
@@ -76,7 +86,9 @@ impl ArmReport {
         let counts = [self.tasks, self.left_out.len(), self.samples].map(|count| count.to_string());
         let scores = TIERS.into_iter().flat_map(|tier| KS.map(|k| show(self.score(tier, k))));
         let outcomes = Outcome::ALL.map(|outcome| self.outcomes.get(&outcome).unwrap_or(&0).to_string());
-        [name].into_iter().chain(counts).chain(scores).chain(outcomes).collect()
+        let tools =
+            [self.tool_tasks.to_string()].into_iter().chain(KS.map(|k| show(self.score(Tier::Tools, k))));
+        [name].into_iter().chain(counts).chain(scores).chain(outcomes).chain(tools).collect()
     }
 
     fn notes(&self) -> Vec<String> {
@@ -109,6 +121,9 @@ fn header() -> Vec<String> {
         .into_iter()
         .chain(scores)
         .chain(outcomes)
+        // Last, so that the others keep the places that scripts know them by.
+        .chain(["tool_tasks".to_owned()])
+        .chain(KS.map(|k| format!("tools@{k}")))
         .collect()
 }
 

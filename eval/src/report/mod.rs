@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 pub use statistics::pass_at_k;
 
-use crate::records::{Judgement, Outcome, SampleKey, Tier, Verdict};
+use crate::records::{Difference, Judgement, Outcome, SampleKey, Tier, Verdict};
 use crate::run::folder::{SAMPLES, VERDICTS};
 use crate::run::manifest::Manifest;
 use crate::{Error, jsonl};
@@ -34,10 +34,16 @@ pub struct ArmReport {
     pub round: u32,
     /// How many are scored.
     pub tasks: usize,
+    /// Those of them that have tool tests. The `tools` scores are over these alone.
+    pub tool_tasks: usize,
     /// Of the scored tasks.
     pub samples: usize,
     /// The mean pass@k over the tasks, by tier and k. A k is missing if any task has fewer samples.
     pub scores: BTreeMap<Tier, BTreeMap<usize, f64>>,
+    /// At 95%, for each score.
+    pub intervals: BTreeMap<Tier, BTreeMap<usize, [f64; 2]>>,
+    /// Of the scored samples that pass the user's tests.
+    pub differences: BTreeMap<Difference, usize>,
     /// Of the scored samples, plus the harness errors.
     pub outcomes: BTreeMap<Outcome, usize>,
     pub left_out: Vec<LeftOut>,
@@ -107,6 +113,7 @@ struct ArmVerdicts {
 #[derive(Default)]
 struct TaskVerdicts {
     expected: usize,
+    has_tool_tests: bool,
     judgements: Vec<Judgement>,
 }
 
@@ -114,7 +121,7 @@ impl ArmVerdicts {
     /// Also returns the ids of the scored tasks.
     fn score(&self, faults: &HashMap<&str, &str>) -> (ArmReport, Vec<&str>) {
         let (mut scored, mut left_out) = (BTreeMap::new(), Vec::new());
-        for (id, TaskVerdicts { expected, judgements }) in &self.tasks {
+        for (id, TaskVerdicts { expected, judgements, .. }) in &self.tasks {
             let mut leave = |cause, detail| left_out.push(LeftOut { id: id.clone(), cause, detail });
             if let Some(fault) = faults.get(id.as_str()) {
                 leave(Cause::HarnessError, (*fault).to_owned());
@@ -127,13 +134,29 @@ impl ArmVerdicts {
             }
         }
 
-        let mean = |tier, k| {
-            let estimate = |task: &&Vec<Judgement>| {
-                pass_at_k(task.len(), task.iter().filter(|one| one.reached >= tier).count(), k)
+        let tasks_of =
+            |tier| scored.iter().filter(move |(id, _)| tier < Tier::Tools || self.tasks[**id].has_tool_tests);
+        let tool_tasks = tasks_of(Tier::Tools).count();
+        let (mut scores, mut intervals) = (BTreeMap::new(), BTreeMap::new());
+        for tier in TIERS.into_iter().chain((tool_tasks > 0).then_some(Tier::Tools)) {
+            let count = tasks_of(tier).count();
+            let mean = |k| {
+                let estimates = tasks_of(tier).map(|(_, task)| {
+                    pass_at_k(task.len(), task.iter().filter(|one| one.reached >= tier).count(), k)
+                });
+                Some((k, estimates.sum::<Option<f64>>().filter(|_| count > 0)? / count as f64))
             };
-            let sum: f64 = scored.values().map(estimate).sum::<Option<_>>().filter(|_| !scored.is_empty())?;
-            Some((k, sum / scored.len() as f64))
-        };
+            let means: BTreeMap<_, _> = KS.into_iter().filter_map(mean).collect();
+            intervals.insert(
+                tier,
+                means.iter().map(|(k, mean)| (*k, statistics::interval(*mean, count))).collect(),
+            );
+            scores.insert(tier, means);
+        }
+        let mut differences = BTreeMap::new();
+        for difference in scored.values().copied().flatten().filter_map(Judgement::difference) {
+            *differences.entry(difference).or_default() += 1;
+        }
         let count = |outcome| {
             let tasks = self.tasks.iter();
             let counted =
@@ -145,7 +168,10 @@ impl ArmVerdicts {
             round: self.round,
             tasks: scored.len(),
             samples: scored.values().map(|task| task.len()).sum(),
-            scores: TIERS.map(|tier| (tier, KS.into_iter().filter_map(|k| mean(tier, k)).collect())).into(),
+            tool_tasks,
+            scores,
+            intervals,
+            differences,
             outcomes: Outcome::ALL.map(|outcome| (outcome, count(outcome))).into(),
             left_out,
         };
@@ -208,7 +234,9 @@ fn expected(run: &Path, manifest: &Manifest) -> Result<Vec<ArmVerdicts>, Error> 
     let mut arms = Vec::new();
     for arm in &manifest.arms {
         let task = |id: &String| {
-            (id.clone(), TaskVerdicts { expected: arm.n.unwrap_or(0) as usize, judgements: Vec::new() })
+            let (expected, has_tool_tests) =
+                (arm.n.unwrap_or(0) as usize, manifest.tool_task_ids.contains(id));
+            (id.clone(), TaskVerdicts { expected, has_tool_tests, judgements: Vec::new() })
         };
         arms.extend((0..=arm.repair).map(|round| ArmVerdicts {
             name: repaired(&arm.arm, round),

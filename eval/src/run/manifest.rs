@@ -21,6 +21,9 @@ pub(crate) struct Manifest {
     hardware: Hardware,
     tasks_file: String,
     pub task_ids: Vec<String>,
+    /// Those in which a sample can reach the tier `tools`.
+    #[serde(default)]
+    pub tool_task_ids: Vec<String>,
 }
 
 /// What every result in a run depends on, and so cannot change when it resumes.
@@ -80,7 +83,15 @@ impl Hardware {
 impl Manifest {
     pub(crate) fn new(conditions: Conditions, tasks_file: &Path, task_ids: Vec<String>) -> Self {
         let (hardware, tasks_file) = (Hardware::of_this_machine(), tasks_file.display().to_string());
-        Self { format: FORMAT, conditions, arms: Vec::new(), hardware, tasks_file, task_ids }
+        Self {
+            format: FORMAT,
+            conditions,
+            arms: Vec::new(),
+            hardware,
+            tasks_file,
+            task_ids,
+            tool_task_ids: Vec::new(),
+        }
     }
 
     pub(crate) fn read(folder: &Path) -> Result<Option<Self>, Error> {

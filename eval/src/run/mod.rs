@@ -42,7 +42,11 @@ fn open(
         allow_network: options.allow_network,
     };
     let ids = tasks.iter().map(|task| task.id.clone()).collect();
-    Ok((kind, Folder::open(folder, Manifest::new(conditions, tasks_file, ids))?))
+    let mut manifest = Manifest::new(conditions, tasks_file, ids);
+    manifest
+        .tool_task_ids
+        .extend(tasks.iter().filter(|task| task.has_tool_tier()).map(|task| task.id.clone()));
+    Ok((kind, Folder::open(folder, manifest)?))
 }
 
 /// Of the records and not the bytes, and without the projects' paths, so that a run can move to another machine.

@@ -1,9 +1,11 @@
 //! The verdict on a candidate for a `throws` task.
 
 mod baseline;
+mod beyond;
 mod memo;
 mod target;
 
+use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,11 +13,12 @@ use throwback_java::{
     Build, CompileError, Options, Report, Status, TestMethod, TestResult, Verifier, project_hash,
 };
 
-use super::{Candidate, Task};
+use super::{Candidate, Release, Task};
 use crate::Error;
 use crate::records::{Judgement, Outcome, Tier};
 pub(super) use baseline::{BASELINE_PATIENCE, patience_after};
 pub use baseline::{Baseline, SetAside};
+use beyond::Suite;
 pub(super) use memo::Memo;
 pub(super) use target::Target;
 
@@ -25,16 +28,27 @@ pub struct Judge {
     /// Each with the project's hash.
     projects: Memo<PathBuf, (Arc<Build>, String)>,
     baselines: Memo<blake3::Hash, Arc<Baseline>>,
+    suites: Memo<blake3::Hash, Arc<Suite>>,
 }
 
 impl Judge {
-    /// Fails if the JDK, Maven or the sandbox is missing.
+    /// Fails if the JDK or the sandbox is missing.
     pub fn new(options: &Options) -> Result<Self, Error> {
-        Ok(Self { verifier: Verifier::new(options)?, projects: Memo::default(), baselines: Memo::default() })
+        Ok(Self {
+            verifier: Verifier::new(options)?,
+            projects: Memo::default(),
+            baselines: Memo::default(),
+            suites: Memo::default(),
+        })
     }
 
     pub fn jdk_version(&self) -> &str {
         self.verifier.jdk_version()
+    }
+
+    /// Unpacks a published release as a project under `parent`, unless it is there, and gives its folder.
+    pub fn fetch(&self, release: &Release, parent: &Path) -> Result<PathBuf, Error> {
+        Ok(self.verifier.fetch(release, parent)?)
     }
 
     /// Builds the project, once. One with compile errors opens too; see [`Build::ensure_compiles`].
@@ -52,13 +66,18 @@ impl Judge {
     /// A task whose `reference` equals `stripped` is a retrofit: its exceptional tests need not pass yet, and its
     /// method need not compile.
     pub fn baseline(&self, task: &Task) -> Result<Arc<Baseline>, Error> {
-        let key = blake3::hash(format!("{task:?}").as_bytes());
-        self.baselines.get(key, || Ok(Arc::new(Baseline::measure(&self.verifier, self.target(task)?, task)?)))
+        self.baseline_with(task, &task.normal_tests)
     }
 
     /// As [`Self::baseline`], without the normal tests.
     pub(super) fn exceptional_baseline(&self, task: &Task) -> Result<Arc<Baseline>, Error> {
-        self.baseline(&Task { normal_tests: Vec::new(), ..task.clone() })
+        self.baseline_with(task, &[])
+    }
+
+    fn baseline_with(&self, task: &Task, normal_tests: &[String]) -> Result<Arc<Baseline>, Error> {
+        let measure =
+            || Baseline::measure(&self.verifier, self.target(task)?, task, normal_tests).map(Arc::new);
+        self.baselines.get(key(task, &(&task.exceptional_tests, normal_tests)), measure)
     }
 
     /// The tests of the module that the task's method is in.
@@ -84,7 +103,18 @@ impl Judge {
             let goes_on = judgement.outcome == Outcome::Pass && !task.normal_tests.is_empty();
             if goes_on { self.baseline(task).and_then(against) } else { Ok(judgement) }
         });
+        // A retrofit has no reference to differ from.
+        let judged = judged.and_then(|judgement| {
+            let goes_on = judgement.outcome == Outcome::Pass && task.reference != task.stripped;
+            if goes_on { self.judge_beyond(task, candidate) } else { Ok(judgement) }
+        });
         judged.unwrap_or_else(|error| Judgement::new(Outcome::HarnessError, Tier::None, error.to_string()))
+    }
+
+    fn judge_beyond(&self, task: &Task, candidate: &Candidate) -> Result<Judgement, Error> {
+        let target = &self.exceptional_baseline(task)?.target;
+        let prepare = || Suite::prepare(&self.verifier, target, task).map(Arc::new);
+        self.suites.get(key(task, &task.tool_tests), prepare)?.judge(&self.verifier, target, task, candidate)
     }
 
     pub(super) fn target(&self, task: &Task) -> Result<Target, Error> {
@@ -97,6 +127,13 @@ impl Judge {
         }
         Target::find(&self.verifier, build, task)
     }
+}
+
+/// Stands for these tests on the task's method and reference.
+fn key(task: &Task, tests: &impl Debug) -> blake3::Hash {
+    let Task { project, project_hash, file, class, method, parameters, reference, stripped, .. } = task;
+    let inputs = (project, project_hash, file, class, method, parameters, reference, stripped, tests);
+    blake3::hash(format!("{inputs:?}").as_bytes())
 }
 
 fn verdict(baseline: &Baseline, report: &Report) -> Judgement {

@@ -23,7 +23,7 @@ pub(crate) struct Throws {
 }
 
 impl Throws {
-    /// Checks for a JDK, Maven and the sandbox.
+    /// Checks for a JDK and the sandbox.
     pub(crate) fn new(options: &JudgeOptions) -> Result<Self, Error> {
         Ok(Self { judge: Judge::new(options)?, tests: TestSources::default(), jobs: options.jobs })
     }

@@ -138,7 +138,7 @@ impl Miner<'_> {
 }
 
 /// Maps `items` on up to `threads` threads, and keeps their order.
-fn in_parallel<T: Sync, U: Send>(
+pub(super) fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     threads: usize,
     work: impl Fn(&T) -> Result<U, Error> + Sync,

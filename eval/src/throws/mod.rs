@@ -6,13 +6,16 @@ mod feedback;
 mod judge;
 mod kind;
 mod mine;
+mod outline;
 mod retrofit;
 mod task;
+mod tools;
 
 pub use judge::{Baseline, Judge, SetAside};
 pub(crate) use kind::Throws;
 pub use mine::{Dropped, Filter, Funnel, Mined, mine};
 pub use retrofit::{Attempt, Patch, Retrofit};
 pub use task::{Task, read_tasks, write_tasks};
-pub use throwback_java::Options as JudgeOptions;
+pub use throwback_java::{Options as JudgeOptions, Release, check_project};
 pub use throwback_prompts::Candidate;
+pub use tools::{Generators, ToolTest, add_tool_tests};

@@ -1,11 +1,12 @@
 //! The record of one `throws` task, and the file that holds them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use throwback_java::source::Method;
 
+use super::ToolTest;
 use crate::files::folder_of;
 use crate::{Error, jsonl};
 
@@ -38,6 +39,11 @@ pub struct Task {
     pub normal_tests: Vec<String>,
     /// The text of each distinct exceptional test, for the prompt.
     pub test_sources: Vec<String>,
+    /// How many of the tool tests that throw each generator made.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tool_test_counts: BTreeMap<String, usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_tests: Vec<ToolTest>,
 }
 
 impl Task {
@@ -58,7 +64,14 @@ impl Task {
             exceptional_tests: Vec::new(),
             normal_tests: Vec::new(),
             test_sources: Vec::new(),
+            tool_test_counts: BTreeMap::new(),
+            tool_tests: Vec::new(),
         }
+    }
+
+    /// Whether a candidate can reach the tier `tools`, which only the tool tests that throw decide.
+    pub fn has_tool_tier(&self) -> bool {
+        self.tool_tests.iter().any(|test| test.throws.is_some())
     }
 
     fn parse(record: serde_json::Value) -> Result<Self, String> {
@@ -75,8 +88,10 @@ impl Task {
         }
         let task: Self = serde_json::from_value(record)
             .map_err(|error| format!("not a task: {error}; `throwback mine` writes task files"))?;
-        if !Path::new(&task.file).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(format!("`file` must be a path inside the project, not `{}`", task.file));
+        for file in [&task.file].into_iter().chain(task.tool_tests.iter().map(|test| &test.file)) {
+            if !Path::new(file).components().all(|part| matches!(part, Component::Normal(_))) {
+                return Err(format!("`file` must be a path inside the project, not `{file}`"));
+            }
         }
         if task.exceptional_tests.is_empty() {
             return Err("`exceptional_tests` is empty, so any answer would pass; remove the line".to_owned());

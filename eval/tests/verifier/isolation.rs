@@ -31,8 +31,9 @@ fn a_spin_is_a_timeout_and_costs_one_candidate() {
 }
 
 #[test]
-fn an_exit_is_a_crash_even_with_status_zero() {
+fn an_exit_or_a_halt_is_a_crash_even_with_status_zero() {
     check(judge_with(&JUDGE, "System.exit(0);"), Crash, Tier::Compiled, "the JVM ended (exit status: 0)");
+    check(judge_with(&JUDGE, "Runtime.getRuntime().halt(0);"), Crash, Tier::Compiled, "the JVM ended");
     check_passes(judge_with(&JUDGE, ""));
 }
 

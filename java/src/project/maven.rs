@@ -6,12 +6,12 @@ use std::process::{Command, Stdio};
 
 use super::files::relative;
 use super::module::Module;
-use super::{Build, Builder, files, pom};
+use super::{Build, Builder, files, pom, tools};
 use crate::error::{At, CompileError, Error, Result};
 
 // The newest releases that still run on Maven 3.6 and JDK 8.
 const HELP: &str = "org.apache.maven.plugins:maven-help-plugin:3.4.0";
-const DEPENDENCY: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1";
+pub(super) const DEPENDENCY: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1";
 /// Sources with no declared encoding are read as UTF-8, whatever the locale.
 const MAVEN_OPTS: &str = "-XX:TieredStopAtLevel=1 -Dfile.encoding=UTF-8";
 const CLASSPATH_FILE: &str = ".throwback-classpath";
@@ -85,8 +85,9 @@ impl Builder {
     }
 
     /// Returns Maven's output if it fails.
-    fn maven(&self, folder: &Path, arguments: &[String]) -> Result<Option<String>> {
-        let output = Command::new(&self.maven)
+    pub(super) fn maven(&self, folder: &Path, arguments: &[String]) -> Result<Option<String>> {
+        let maven = tools::on_path("mvn").ok_or(Error::NoMaven)?;
+        let output = Command::new(&maven)
             .current_dir(folder)
             .env("JAVA_HOME", &self.jdk.home)
             .env("MAVEN_OPTS", format!("{MAVEN_OPTS} {}", std::env::var("MAVEN_OPTS").unwrap_or_default()))
@@ -96,7 +97,7 @@ impl Builder {
             .args(arguments)
             .stdin(Stdio::null())
             .output()
-            .at(&self.maven)?;
+            .at(&maven)?;
         let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).replace("\x1b[0m", "");
         Ok((!output.status.success()).then_some(log))
     }
@@ -116,11 +117,18 @@ impl Builder {
             ("junit-platform-commons", "org.junit.platform", "junit-platform-launcher"),
             ("junit-jupiter-api", "org.junit.jupiter", "junit-jupiter-engine"),
         ];
-        let missing: Vec<_> = (missing.iter().filter(|(_, _, needed)| module.library(needed).is_none()))
+        let mut missing: Vec<_> = (missing.iter().filter(|(_, _, needed)| module.library(needed).is_none()))
             .filter_map(|(sibling, group, needed)| {
                 Some(format!("{group}:{needed}:{}", module.library(sibling)?.1))
             })
             .collect();
+        // JUnit 4 has all of JUnit 3, and the runner that the worker uses.
+        if let Some(old) =
+            module.library("junit").filter(|it| it.1.starts_with('3')).map(|it| it.0.to_owned())
+        {
+            module.test.classpath.retain(|jar| *jar != old);
+            missing.push("junit:junit:4.13.2".to_owned());
+        }
         for jar in self.resolve(project, &module.tree, &missing)? {
             if !module.test.classpath.contains(&jar) {
                 module.test.classpath.push(jar);
@@ -202,13 +210,7 @@ fn compile_errors(log: &str, tree: &Path) -> Vec<CompileError> {
             message: message.trim().to_owned(),
         })
     };
-    let mut errors = Vec::new();
-    for error in log.lines().filter_map(parse) {
-        if !errors.contains(&error) {
-            errors.push(error);
-        }
-    }
-    errors
+    CompileError::distinct(log.lines().filter_map(parse))
 }
 
 /// Keeps what Maven says before its general advice, with paths that lead to the user's own files.

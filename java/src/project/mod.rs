@@ -1,9 +1,11 @@
-//! A project's build model: what Maven knows about it, learned once, on a copy, and kept by content.
+//! A project's build model: what Maven or Gradle knows about it, learned once, on a copy, and kept by content.
 
 pub(crate) mod files;
+mod gradle;
 mod maven;
 pub(crate) mod module;
 mod pom;
+pub(crate) mod release;
 pub(crate) mod tools;
 
 use std::fs::{self, File};
@@ -13,13 +15,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{At, CompileError, Error, Result};
 use crate::options::Options;
+use files::Tool;
 use module::Module;
 use tools::Jdk;
 
 /// Part of the cache key. Raise it when the model, or how it is learned, changes.
-const MODEL_FORMAT: u32 = 1;
+const MODEL_FORMAT: u32 = 2;
 
-/// A project that Maven has been run on. Files are named relative to the project.
+/// A project that its build tool has been run on. Files are named relative to the project.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Build {
     #[serde(skip)]
@@ -80,17 +83,16 @@ impl Build {
 pub(crate) struct Builder {
     pub jdk: Jdk,
     pub cache: PathBuf,
-    maven: PathBuf,
     offline: bool,
 }
 
 impl Builder {
     pub fn new(options: &Options) -> Result<Self> {
-        let (jdk, maven) = (Jdk::find(options)?, tools::find_maven()?);
+        let jdk = Jdk::find(options)?;
         let cache = options.cache_folder()?;
         // Maven reports real paths, and we compare ours with them.
         let cache = fs::create_dir_all(&cache).and_then(|()| cache.canonicalize()).at(&cache)?;
-        Ok(Self { jdk, maven, cache, offline: options.offline })
+        Ok(Self { jdk, cache, offline: options.offline })
     }
 
     /// Builds `project` as it would be with these contents for these files.
@@ -120,7 +122,10 @@ impl Builder {
         for (file, bytes) in replaced {
             fs::write(tree.join(file), bytes).at(&tree.join(file))?;
         }
-        let build = self.run_maven(project, &tree)?;
+        let build = match Tool::of(project)? {
+            Tool::Maven => self.run_maven(project, &tree)?,
+            Tool::Gradle => self.run_gradle(project, &tree)?,
+        };
         fs::write(&model, serde_json::to_vec(&build).at(&model)?).at(&model)?;
         Ok(build)
     }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::files::relative;
+use super::tools::level_number;
 use crate::error::{At, Error, Result};
 
-/// One module of a built project. Its paths are absolute, and lie in our copy or in Maven's repository.
+/// One module of a built project. Its paths are absolute, and lie in our copy or in the build tool's repository.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Module {
     /// The copy of the whole project.
@@ -57,6 +58,21 @@ impl Module {
         files
     }
 
+    /// Where the source of a new top-level test class would lie, relative to the project.
+    pub fn test_source_for(&self, class: &str) -> String {
+        let root = self.roots(&self.test).next().unwrap_or_default();
+        relative(&root, &self.tree).join(class.replace('.', "/") + ".java").display().to_string()
+    }
+
+    /// The qualified name of the annotation that makes a method a test here.
+    pub fn test_annotation(&self) -> &'static str {
+        if self.library("junit-jupiter-engine").is_some() {
+            "org.junit.jupiter.api.Test"
+        } else {
+            "org.junit.Test"
+        }
+    }
+
     pub(crate) fn roots<'a>(&'a self, half: &'a Half) -> impl Iterator<Item = PathBuf> + 'a {
         half.roots.iter().map(|root| self.folder.join(root))
     }
@@ -70,10 +86,20 @@ impl Module {
     /// The test library with this artifact id, and its version.
     pub(crate) fn library(&self, artifact: &str) -> Option<(&Path, &str)> {
         self.test.classpath.iter().find_map(|jar| {
-            let version = jar.parent()?;
-            (version.parent()?.file_name()? == artifact)
-                .then_some((jar.as_path(), version.file_name()?.to_str()?))
+            let version = jar.file_stem()?.to_str()?.strip_prefix(artifact)?.strip_prefix('-')?;
+            version.starts_with(|first: char| first.is_ascii_digit()).then_some((jar.as_path(), version))
         })
+    }
+
+    /// `module-info.java`, if the main sources are compiled with it. Some builds add it in a step of its own.
+    pub(crate) fn descriptor(&self) -> Option<PathBuf> {
+        let mut options =
+            self.main.options.iter().skip_while(|it| !matches!(it.as_str(), "--release" | "-source"));
+        let has_modules =
+            options.nth(1).and_then(|level| level_number(level)).is_some_and(|level| level >= 9);
+        self.roots(&self.main)
+            .map(|root| root.join("module-info.java"))
+            .find(|file| has_modules && file.is_file())
     }
 
     fn codec(&self) -> Result<&'static Encoding> {

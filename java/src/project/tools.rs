@@ -1,4 +1,4 @@
-//! Finds the JDK and Maven.
+//! Finds the JDK and the build tools.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -51,11 +51,7 @@ pub(crate) fn level_number(version: &str) -> Option<u32> {
     version.strip_prefix("1.").unwrap_or(version).split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-pub(crate) fn find_maven() -> Result<PathBuf> {
-    on_path("mvn").ok_or(Error::NoMaven)
-}
-
-fn on_path(program: &str) -> Option<PathBuf> {
+pub(super) fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?)
         .map(|folder| folder.join(program))
         .find(|path| Path::is_file(path))

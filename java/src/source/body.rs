@@ -84,7 +84,7 @@ impl Source {
         types.map(children).unwrap_or_default().into_iter().map(|name| self.raw_type(name)).collect()
     }
 
-    fn call(&self, node: Node<'_>) -> Option<Call> {
+    pub(super) fn call(&self, node: Node<'_>) -> Option<Call> {
         let (name, is_constructor) = match node.kind() {
             "method_invocation" => (self.field_text(node, "name"), false),
             "object_creation_expression" => (simple_name(self.field_text(node, "type")), true),

@@ -57,6 +57,8 @@ pub struct TypeDeclaration {
     pub is_abstract: bool,
     /// Simple names, without the `@`.
     pub annotations: Vec<String>,
+    /// In bytes, from the first modifier to the closing brace.
+    pub span: Range<usize>,
 }
 
 impl Source {
@@ -84,6 +86,7 @@ impl Source {
                 supertypes: supertypes(node),
                 is_abstract: node.kind() == "interface_declaration" || self.has_modifier(node, "abstract"),
                 annotations: self.annotation_names(node),
+                span: node.byte_range(),
             })
             .collect()
     }

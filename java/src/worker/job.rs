@@ -10,7 +10,7 @@ use crate::error::CompileError;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Job {
-    /// New texts for main sources, by their path in the project.
+    /// New texts for sources, by their path in the project. A test source need not exist yet.
     pub edits: Vec<(String, String)>,
     /// Lists of tests. Each list has ended before the next starts.
     pub stages: Vec<Vec<String>>,
@@ -20,11 +20,13 @@ pub struct Job {
     /// How many methods the edits have probes for, by [`crate::source::Source::with_probes`], or how many lines, by
     /// [`crate::source::Source::with_line_probes`].
     pub probed_methods: usize,
+    /// Whether a timeout or a crash is tried once more before it stands.
+    pub confirms: bool,
 }
 
 impl Job {
     pub fn new(edits: Vec<(String, String)>, stages: Vec<Vec<String>>, patience: Duration) -> Self {
-        Self { edits, stages, stop_at_failure: false, patience, probed_methods: 0 }
+        Self { edits, stages, stop_at_failure: false, patience, probed_methods: 0, confirms: true }
     }
 }
 

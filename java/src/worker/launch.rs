@@ -143,6 +143,7 @@ pub(super) fn settings(
         ("includes", module.includes.clone()),
         ("excludes", module.excludes.clone()),
         ("frameworks", frameworks(module).iter().map(|(name, _)| name.to_string()).collect()),
+        ("descriptor", strings(module.descriptor())),
         ("probe.classpath", strings([worker_classes])),
         ("main.classpath", strings([&main.classes].into_iter().chain(&main.classpath))),
         ("test.classpath", strings([&test.classes, &main.classes].into_iter().chain(&test.classpath))),

@@ -1,5 +1,6 @@
 //! A pool of warm, supervised JVMs that compile edits to a project and run its tests.
 
+pub(crate) mod generator;
 pub(crate) mod job;
 mod jvm;
 mod launch;
@@ -9,14 +10,16 @@ mod scratch;
 pub(crate) mod symbols;
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, RwLock};
 
 use crate::error::Result;
 use crate::options::Options;
 use crate::project::module::Module;
+use crate::project::release::Release;
 use crate::project::{Build, Builder};
 use crate::source::{Method, Source};
+use generator::Generator;
 use job::{Job, Report, TestMethod, TestResult};
 use jvm::Jvm;
 use symbols::ResolvedType;
@@ -54,7 +57,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Verifier {
-    /// Checks that there is a JDK, Maven, and a sandbox if one is asked for. It starts no worker yet.
+    /// Checks that there is a JDK, and a sandbox if one is asked for. It starts no worker yet.
     pub fn new(options: &Options) -> Result<Self> {
         let builder = Builder::new(options)?;
         if options.sandbox {
@@ -79,10 +82,15 @@ impl Verifier {
         self.options.jobs
     }
 
-    /// Runs Maven on a copy of the project, unless the cache has seen this content. Compile errors are not an
+    /// Runs the build tool on a copy of the project, unless the cache has seen this content. Compile errors are not an
     /// `Err`; see [`Build::ensure_compiles`].
     pub fn build(&self, project: &Path) -> Result<Build> {
         self.builder.build(project, &[])
+    }
+
+    /// Unpacks a published release as a project under `parent`, unless it is there, and gives its folder.
+    pub fn fetch(&self, release: &Release, parent: &Path) -> Result<PathBuf> {
+        self.builder.fetch(release, parent)
     }
 
     /// Builds the same project with another text for one file, as one that mends its compile errors.
@@ -90,7 +98,7 @@ impl Verifier {
         self.builder.rebuild(build, file, text)
     }
 
-    /// The tests that Surefire would run, in the order of their names.
+    /// The tests that the build would run, in the order of their names.
     pub fn tests(&self, module: &Module) -> Result<Vec<TestMethod>> {
         self.with_jvm(module, Jvm::tests)
     }
@@ -108,10 +116,15 @@ impl Verifier {
         self.with_jvm(module, |jvm| jvm.resolve(file, &source.with_marker(method, names)))
     }
 
+    /// Runs a test generator on the class with this binary name, and gives the folder that it wrote to.
+    pub fn generate(&self, generator: &Generator, module: &Module, class: &str) -> Result<tempfile::TempDir> {
+        generator.run(&self.builder, &self.options, module, class)
+    }
+
     /// Runs a job. A timeout or a crash stands only if it happens again, alone, in a fresh JVM, with twice the time.
     pub fn run(&self, module: &Module, job: &Job) -> Result<Report> {
         let report = self.with_jvm(module, |jvm| jvm.run(job))?;
-        if !report.is_doubtful() {
+        if !(job.confirms && report.is_doubtful()) {
             return Ok(report);
         }
         let _alone = self.floor.write().unwrap_or_else(PoisonError::into_inner);

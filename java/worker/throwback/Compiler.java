@@ -6,6 +6,7 @@ import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -23,7 +24,7 @@ import javax.tools.StandardJavaFileManager;
 import javax.tools.StandardLocation;
 import javax.tools.ToolProvider;
 
-/** Compiles edited main sources in memory, and with them whatever their changed declarations could break. */
+/** Compiles edited sources in memory, and with them whatever their changed declarations could break. */
 final class Compiler {
     private static final int MAX_ERRORS = 20;
 
@@ -32,44 +33,61 @@ final class Compiler {
     private final Channel channel;
     private final Half main;
     private final Half test;
+    private final Half probed;
+    private final Half addedTests;
 
     Compiler(Layout layout, Channel channel, SourceSet mainSources, SourceSet testSources) throws IOException {
         this.layout = layout;
         this.channel = channel;
         main = new Half("main", mainSources, Collections.emptyList());
+        for (File descriptor : layout.files("descriptor")) {
+            main.compileAsModule(descriptor.toPath());
+        }
         test = new Half("test", testSources, Collections.emptyList());
+        // Probes change no declaration, and only they may see the worker's classes.
+        probed = new Half("main", mainSources, layout.files("probe.classpath"));
+        // Warnings in code of our making say nothing about a candidate.
+        probed.options.remove("-Werror");
+        addedTests = new Half("test", testSources, Collections.emptyList());
+        addedTests.options.remove("-Werror");
+        addedTests.maxErrors = Integer.MAX_VALUE;
+        addedTests.options.addAll(Arrays.asList("-Xmaxerrs", "100000"));
     }
 
     /** Returns null, having sent the errors, if the module would not compile with these texts at these paths. */
     Overlay compile(Map<String, String> edits, boolean withProbes) throws IOException {
+        Map<String, String> mainEdits = new TreeMap<>();
+        Map<String, String> testEdits = new TreeMap<>();
+        edits.forEach((path, text) -> (isTest(path) ? testEdits : mainEdits).put(path, text));
         Overlay overlay = new Overlay();
-        if (withProbes) {
-            // Probes change no declaration, and only they may see the worker's classes.
-            Half probed = new Half("main", main.sources, layout.files("probe.classpath"));
-            probed.options.remove("-Werror");
-            return probed.compile(edits, overlay) ? overlay : null;
-        }
-        if (!main.compile(edits, overlay)) {
+        if (!(withProbes ? probed : main).compileOrRecall(mainEdits, overlay)) {
             return null;
         }
-        Predicate<ClassFile> isStale = staleBy(overlay);
+        Predicate<ClassFile> isStale = withProbes ? null : staleBy(overlay);
         if (isStale == null) {
-            return overlay;
+            // They see the same declarations as on disk, so they compile alike for every such candidate.
+            Overlay added = new Overlay();
+            return addedTests.compileOrRecall(testEdits, added) ? overlay.add(added) : null;
         }
         Map<String, String> staleMain = main.read(isStale);
-        staleMain.putAll(edits);
-        if (staleMain.size() > edits.size()) {
+        staleMain.putAll(mainEdits);
+        if (staleMain.size() > mainEdits.size()) {
             overlay = new Overlay();
             if (!main.compile(staleMain, overlay)) {
                 return null;
             }
         }
-        return test.compile(test.read(isStale), overlay) ? overlay : null;
+        return test.compile(test.read(isStale), overlay) && addedTests.compile(testEdits, overlay) ? overlay : null;
+    }
+
+    private boolean isTest(String path) {
+        return !main.sources.sources.containsValue(path)
+                && test.sources.isUnderARoot(layout.path("project").resolve(path));
     }
 
     /** Sends what {@link Symbols} finds in this text of a main or a test source. Errors in it do not matter. */
     void resolve(String path, String text) {
-        Half half = test.sources.sources.containsValue(path) ? test : main;
+        Half half = isTest(path) ? test : probed;
         List<String> options = new ArrayList<>(half.options);
         options.removeIf(option -> option.startsWith("-proc:") || option.equals("-Werror"));
         options.add("-proc:only");
@@ -115,6 +133,10 @@ final class Compiler {
         /** Kept between compiles, since opening the jars costs more than compiling a file. */
         private final StandardJavaFileManager disk;
         private final List<String> options;
+        private JavaFileObject descriptor;
+        private int maxErrors = MAX_ERRORS;
+        private Map<String, String> lastTexts;
+        private Overlay lastOverlay;
 
         Half(String name, SourceSet sources, List<File> extraClasspath) throws IOException {
             this.sources = sources;
@@ -127,6 +149,22 @@ final class Compiler {
             // Only annotation processors write there.
             disk.setLocation(StandardLocation.CLASS_OUTPUT, layout.files("scratch"));
             disk.setLocation(StandardLocation.SOURCE_OUTPUT, layout.files("scratch"));
+        }
+
+        /** So that a candidate can use only what its module requires. */
+        void compileAsModule(Path file) throws IOException {
+            String path = layout.path("project").relativize(file).toString();
+            descriptor = new MemoryFiles.Source(
+                    layout.path("project"), path, new String(Files.readAllBytes(file), layout.encoding()));
+            List<File> classpath = layout.files("main.classpath");
+            disk.setLocation(StandardLocation.CLASS_PATH, classpath.subList(0, 1));
+            List<File> modules = new ArrayList<>(classpath.subList(1, classpath.size()));
+            modules.removeIf(entry -> !entry.isFile() && !new File(entry, "module-info.class").isFile());
+            disk.setLocation(StandardLocation.valueOf("MODULE_PATH"), modules);
+            disk.setLocation(StandardLocation.SOURCE_PATH, null);
+            if (!options.contains("-processorpath")) {
+                disk.setLocation(StandardLocation.ANNOTATION_PROCESSOR_PATH, classpath);
+            }
         }
 
         boolean addSubtypes(Set<String> types) {
@@ -148,6 +186,20 @@ final class Compiler {
             return texts;
         }
 
+        /** For an empty overlay. A candidate comes back for each tier, and a task's tool tests for each candidate. */
+        boolean compileOrRecall(Map<String, String> texts, Overlay overlay) {
+            if (texts.equals(lastTexts)) {
+                overlay.add(lastOverlay);
+                return true;
+            }
+            boolean compiles = compile(texts, overlay);
+            if (compiles && !texts.isEmpty()) {
+                lastTexts = texts;
+                lastOverlay = new Overlay().add(overlay);
+            }
+            return compiles;
+        }
+
         boolean compile(Map<String, String> texts, Overlay overlay) {
             if (texts.isEmpty()) {
                 return true;
@@ -159,14 +211,18 @@ final class Compiler {
             });
             List<JavaFileObject> units = new ArrayList<>();
             texts.forEach((path, text) -> units.add(new MemoryFiles.Source(layout.path("project"), path, text)));
+            if (descriptor != null) {
+                units.add(descriptor);
+            }
             DiagnosticCollector<JavaFileObject> diagnostics = new DiagnosticCollector<>();
             StringWriter log = new StringWriter();
             if (javac.getTask(log, new MemoryFiles(disk, overlay), diagnostics, options, null, units).call()) {
+                overlay.compiled.remove("module-info");
                 return true;
             }
             int errors = 0;
             for (Diagnostic<? extends JavaFileObject> found : diagnostics.getDiagnostics()) {
-                if (found.getKind() == Diagnostic.Kind.ERROR && errors++ < MAX_ERRORS) {
+                if (found.getKind() == Diagnostic.Kind.ERROR && errors++ < maxErrors) {
                     JavaFileObject file = found.getSource();
                     String path = file instanceof MemoryFiles.Source ? ((MemoryFiles.Source) file).path : "";
                     String message = Results.shorten(found.getMessage(Locale.ROOT));

@@ -30,6 +30,10 @@ final class MemoryFiles extends ForwardingJavaFileManager<JavaFileManager> {
     @Override
     public Iterable<JavaFileObject> list(Location location, String packageName, Set<Kind> kinds, boolean recurse)
             throws IOException {
+        if (location == StandardLocation.CLASS_OUTPUT) {
+            // There the compiler looks for the other classes of a named module.
+            return list(StandardLocation.CLASS_PATH, packageName, kinds, recurse);
+        }
         Iterable<JavaFileObject> onDisk = super.list(location, packageName, kinds, recurse);
         if (location != StandardLocation.CLASS_PATH) {
             return onDisk;

@@ -11,6 +11,12 @@ final class Overlay {
     /** Classes on disk whose source was compiled again, whether or not it still declares them. */
     final Set<String> hidden = new HashSet<>();
 
+    Overlay add(Overlay other) {
+        compiled.putAll(other.compiled);
+        hidden.addAll(other.hidden);
+        return this;
+    }
+
     boolean covers(String name) {
         return hidden.contains(name) || compiled.containsKey(name);
     }

@@ -16,11 +16,13 @@ final class SourceSet {
     final Map<String, ClassFile> classes = new TreeMap<>();
     /** For each class, its source's path in the project. Classes from other languages have none. */
     final Map<String, String> sources = new TreeMap<>();
+    private final List<Path> roots = new ArrayList<>();
 
     SourceSet(Layout layout, String half) throws IOException {
         Path project = layout.path("project");
         List<Path> candidates = new ArrayList<>();
         for (String root : layout.strings(half + ".roots")) {
+            roots.add(project.resolve(root));
             candidates.addAll(filesUnder(project.resolve(root), ".java"));
         }
         Map<Path, List<Path>> byFileName = candidates.stream().collect(Collectors.groupingBy(Path::getFileName));
@@ -39,6 +41,10 @@ final class SourceSet {
                 }
             }
         }
+    }
+
+    boolean isUnderARoot(Path file) {
+        return roots.stream().anyMatch(file::startsWith);
     }
 
     /** Both {@code b/C.java} and {@code a/b/C.java} end with the path of class {@code b.C}. */

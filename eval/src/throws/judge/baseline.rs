@@ -43,12 +43,17 @@ pub struct SetAside {
 }
 
 impl Baseline {
-    pub(super) fn measure(verifier: &Verifier, target: Target, task: &Task) -> Result<Self, Error> {
-        let mut names = task.exceptional_tests.iter().chain(&task.normal_tests);
+    pub(super) fn measure(
+        verifier: &Verifier,
+        target: Target,
+        task: &Task,
+        normal_tests: &[String],
+    ) -> Result<Self, Error> {
+        let mut names = task.exceptional_tests.iter().chain(normal_tests);
         if let Some(name) = names.find(|name| !name.contains('#') || name.contains(char::is_whitespace)) {
             return Err(Error::Input(format!("`{name}` is no test name; write it as CLASS#METHOD")));
         }
-        let normal = task.normal_tests.iter().filter(|test| !task.exceptional_tests.contains(test));
+        let normal = normal_tests.iter().filter(|test| !task.exceptional_tests.contains(test));
         let mut baseline = Self {
             set_aside: Vec::new(),
             target,

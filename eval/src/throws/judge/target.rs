@@ -75,6 +75,21 @@ impl Target {
         &self.build
     }
 
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The file with the reference in it, and the method there.
+    pub fn reference_method(&self) -> (Source, Method) {
+        let (source, Method { class, name, parameters, .. }) =
+            (Source::parse(&*self.reference), &self.method);
+        match source.find(class, name, parameters) {
+            Some(method) => (source, method),
+            // A hand-made task can have anything there, and its baseline will say so.
+            None => (self.source.clone(), self.method.clone()),
+        }
+    }
+
     /// Of the file. Only the method and its imports are taken from a candidate.
     pub fn text_with(&self, candidate: &Candidate) -> String {
         apply(self.source.text(), &self.source.splice(&self.method, &candidate.method, &candidate.imports))
@@ -91,7 +106,7 @@ impl Target {
         if !report.compiled {
             let cause =
                 report.interruption.map_or_else(|| CompileError::list(&report.errors), |stop| stop.message);
-            return Err(Error::Input(format!("the reference does not compile outside Maven: {cause}")));
+            return Err(Error::Input(format!("the reference does not compile outside its build: {cause}")));
         }
         Ok(report)
     }

@@ -11,6 +11,7 @@ pub struct Funnel {
     pub tests_not_passed: Vec<(String, String)>,
     pub dropped: Vec<Dropped>,
     pub tasks: usize,
+    pub tasks_with_tool_tests: usize,
     /// Changes to the build, and files that could not be used.
     pub notes: Vec<String>,
 }
@@ -62,6 +63,7 @@ impl fmt::Display for Funnel {
             writeln!(f, "{:>6}  dropped: {reason}", dropped_by(filter).count())?;
         }
         writeln!(f, "{:>6}  tasks", self.tasks)?;
+        writeln!(f, "{:>6}  of them have tool tests", self.tasks_with_tool_tests)?;
         for (filter, reason) in FILTERS {
             let methods =
                 dropped_by(filter).map(|dropped| (dropped.method.as_str(), dropped.detail.as_str()));

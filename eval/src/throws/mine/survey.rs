@@ -122,7 +122,7 @@ impl Survey {
             if job.edits.len() == files_before {
                 let cause =
                     report.interruption.map_or_else(|| CompileError::list(&report.errors), |it| it.message);
-                return Err(Error::Input(format!("the project does not compile outside Maven: {cause}")));
+                return Err(Error::Input(format!("the project does not compile outside its build: {cause}")));
             }
         }
     }

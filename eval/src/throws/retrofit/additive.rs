@@ -1,14 +1,13 @@
 //! Holds answers to what an operator can accept: they may add code, and change none.
 
-use std::collections::HashSet;
-
 use throwback_engine::Prompt;
-use throwback_java::source::{Source, Statement, restore_comments};
+use throwback_java::source::{Statement, restore_comments};
 use throwback_prompts::Template;
 
 use crate::Error;
 use crate::kind::Kind;
 use crate::records::{Judgement, SetAside};
+use crate::throws::outline::{Outline, lost_statements};
 use crate::throws::{Candidate, Task, Throws};
 
 pub(super) struct Additive(pub Throws);
@@ -63,41 +62,14 @@ pub(super) fn size(candidate: &Candidate) -> (usize, usize, usize) {
     (tokens, candidate.imports.len(), candidate.method.lines().count())
 }
 
-#[derive(Default)]
-struct Outline {
-    /// The declaration up to its `throws` clause.
-    head: String,
-    throws: Vec<String>,
-    statements: Vec<Statement>,
-}
-
-impl Outline {
-    fn of(method_text: &str) -> Option<Self> {
-        let source = Source::parse_members(method_text);
-        let method = source.methods().into_iter().next()?;
-        let head = method.declaration.rsplit_once(" throws ").filter(|_| !method.declared_throws.is_empty());
-        Some(Self {
-            head: head.map_or(&*method.declaration, |(head, _)| head).to_owned(),
-            statements: source.statements(&method),
-            throws: method.declared_throws,
-        })
-    }
-}
-
 /// Tests seldom pin down all that a method does, so passing them does not show that nothing was lost.
 fn check_kept(original: &str, rewritten: &str) -> Result<(), String> {
     let (old, new) = Outline::of(original).zip(Outline::of(rewritten)).ok_or("the answer does not parse")?;
     if old.head != new.head || old.throws.iter().any(|name| !new.throws.contains(name)) {
         return Err("the answer changes the declaration".to_owned());
     }
-    // New conditions may come around a statement, but of the old ones it must be under the same.
-    let conditions: HashSet<_> = old.statements.iter().flat_map(|statement| &statement.within).collect();
-    let is_same = |old: &Statement, new: &Statement| {
-        old.text == new.text && new.within.iter().filter(|head| conditions.contains(head)).eq(&old.within)
-    };
-    let mut remaining = new.statements.iter();
-    if let Some(lost) = old.statements.iter().find(|old| !remaining.any(|new| is_same(old, new))) {
-        return Err(format!("the answer drops, changes or moves `{}`", lost.text));
+    if let Some(lost) = lost_statements(original, rewritten).first() {
+        return Err(format!("the answer drops, changes or moves `{lost}`"));
     }
     let returns = |outline: &Outline| {
         outline

@@ -1,0 +1,79 @@
+//! Runs Gradle on our copy of a project, and learns the build model from it.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::files::relative;
+use super::module::Module;
+use super::{Build, Builder, tools};
+use crate::error::{At, CompileError, Error, Result};
+
+const SCRIPT: &str = include_str!("model.gradle");
+
+impl Builder {
+    /// Builds the copy at `tree`. Errors name `project`, the original.
+    pub(super) fn run_gradle(&self, project: &Path, tree: &Path) -> Result<Build> {
+        let [script, models] = ["model.gradle", "models.jsonl"].map(|name| tree.with_file_name(name));
+        fs::write(&script, SCRIPT).and_then(|()| fs::write(&models, "")).at(&script)?;
+        let mut gradle = if tree.join("gradle/wrapper/gradle-wrapper.jar").is_file() {
+            // An archive or a checkout may have lost its permission to run.
+            let mut shell = Command::new("sh");
+            shell.arg("gradlew");
+            shell
+        } else {
+            Command::new(tools::on_path("gradle").ok_or(Error::NoGradle)?)
+        };
+        let output = (gradle.current_dir(tree).env("JAVA_HOME", &self.jdk.home).stdin(Stdio::null()))
+            .args([
+                "--quiet",
+                "--console=plain",
+                "--no-daemon",
+                "--no-parallel",
+                "--continue",
+                "--init-script",
+            ])
+            .arg(&script)
+            .args(["-Dorg.gradle.configuration-cache=false", "-Dfile.encoding=UTF-8"])
+            .args([
+                format!("-Dthrowback.tree={}", tree.display()),
+                format!("-Dthrowback.models={}", models.display()),
+            ])
+            .args(self.offline.then_some("--offline"))
+            .args(["throwbackModel", "throwbackBuild"])
+            .output()
+            .at(Path::new("gradle"))?;
+
+        let log = String::from_utf8_lossy(&output.stderr);
+        let errors = if output.status.success() { Vec::new() } else { compile_errors(&log, tree) };
+        if !output.status.success() && errors.is_empty() {
+            let log = log.replace(&*tree.to_string_lossy(), &project.to_string_lossy());
+            let lines = log.lines().take_while(|line| *line != "* Try:").filter(|line| !line.is_empty());
+            return Err(Error::Gradle {
+                project: project.to_owned(),
+                output: lines.take(20).collect::<Vec<_>>().join("\n"),
+            });
+        }
+        let lines = fs::read_to_string(&models).at(&models)?;
+        let modules =
+            lines.lines().map(serde_json::from_str::<Module>).collect::<Result<_, _>>().at(&models)?;
+        Ok(Build {
+            project: project.to_owned(),
+            tree: tree.to_owned(),
+            modules,
+            errors,
+            adjustments: Vec::new(),
+        })
+    }
+}
+
+/// Reads lines such as `/a/B.java:12: error: cannot find symbol`, which Gradle may print twice.
+fn compile_errors(log: &str, tree: &Path) -> Vec<CompileError> {
+    let parse = |line: &str| {
+        let (place, message) = line.trim().split_once(": error: ")?;
+        let (file, line) = place.rsplit_once(':')?;
+        let file = relative(Path::new(file), tree).display().to_string();
+        Some(CompileError { file, line: line.parse().ok()?, message: message.to_owned() })
+    };
+    CompileError::distinct(log.lines().filter_map(parse))
+}
