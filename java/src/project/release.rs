@@ -12,6 +12,9 @@ use crate::error::{At, Error, Result};
 const PACKAGING: &str =
     "META-INF/MANIFEST.MF,META-INF/maven/**,META-INF/LICENSE*,META-INF/NOTICE*,META-INF/DEPENDENCIES";
 
+/// The build makes these again, and fails if they are there.
+const GENERATED: &str = "**/jmh_generated/**";
+
 /// It is parsed from `GROUP:ARTIFACT:VERSION`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Release {
@@ -75,7 +78,7 @@ impl Release {
         let mut sources = String::new();
         for (classifier, half) in [("sources", "main"), ("test-sources", "test")] {
             for (folder, filter) in [
-                ("java", "<includes>**/*.java</includes>".into()),
+                ("java", format!("<includes>**/*.java</includes><excludes>{GENERATED}</excludes>")),
                 ("resources", format!("<excludes>**/*.java,{PACKAGING}</excludes>")),
             ] {
                 sources += &item(format!(
