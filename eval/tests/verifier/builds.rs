@@ -89,6 +89,26 @@ fn a_gradle_build_that_does_not_compile_is_refused_with_the_line() {
 }
 
 #[test]
+fn tool_tests_reach_a_state_that_no_test_of_the_user_does() {
+    let project = folder("locked door");
+    write(&project.join("pom.xml"), pom(JAVA_8, JUNIT_4));
+    let members = format!(
+        "boolean locked; void lock() {{ locked = true; }} {}",
+        OPEN.replace("if (", "if (locked || ")
+    );
+    write_door(
+        &project,
+        &members,
+        &junit_4_test("Door door = new Door(); door.open(0); door")
+            .replace("door.open(6)", "new Door().open(6)"),
+    );
+    write_hinge(&project);
+    let task = check_mined(&project);
+    let unlocked = Candidate::new(task.reference.replace("locked || ", ""), Vec::new());
+    check(JUDGE.judge(&task, &unlocked), Outcome::TestFailure, Tier::User, "the reference throws");
+}
+
+#[test]
 fn junit_3_runs() {
     let project = folder("junit 3");
     write(&project.join("pom.xml"), pom(JAVA_8, &dependency("junit", "junit", "3.8.1")));

@@ -37,10 +37,17 @@ fn each_kind_of_wrong_answer_is_named_with_what_shows_it() {
         let task = with_tool_tests(project, &Generators::default());
         assert!(task.tool_test_counts["builtin"] > 3, "{:#?}", task.tool_tests);
         check_difference(&task, &guard("count < amount"), Tier::Tools, NoDifferenceFound, "");
-        check_difference(&task, &guard("amount == count + 1"), Tier::User, TooLenient, "take(3);");
-        check_difference(&task, &guard("amount >= count"), Tier::Tools, TooStrict, "take(1);");
-        check_difference(&task, &guard("amount == 2 || amount == 1"), Tier::User, WrongHandling, "returns");
-        let other_type = take(&format!("if (amount > 2) throw new IllegalArgumentException(); {GUARD}"));
+        check_difference(
+            &task,
+            &guard("amount == count + 1"),
+            Tier::User,
+            TooLenient,
+            "take(2); // the reference throws",
+        );
+        check_difference(&task, &guard("amount > count || amount < 0"), Tier::Tools, TooStrict, "take(-1);");
+        check_difference(&task, &guard("amount == 2 || amount < 0"), Tier::User, WrongHandling, "returns");
+        let other_type =
+            take(&format!("if (amount == Integer.MAX_VALUE) throw new IllegalArgumentException(); {GUARD}"));
         check_difference(
             &task,
             &other_type,

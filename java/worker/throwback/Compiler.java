@@ -161,7 +161,6 @@ final class Compiler {
             List<File> modules = new ArrayList<>(classpath.subList(1, classpath.size()));
             modules.removeIf(entry -> !entry.isFile() && !new File(entry, "module-info.class").isFile());
             disk.setLocation(StandardLocation.valueOf("MODULE_PATH"), modules);
-            disk.setLocation(StandardLocation.SOURCE_PATH, null);
             if (!options.contains("-processorpath")) {
                 disk.setLocation(StandardLocation.ANNOTATION_PROCESSOR_PATH, classpath);
             }

@@ -63,6 +63,11 @@ final class MemoryFiles extends ForwardingJavaFileManager<JavaFileManager> {
         return kind == Kind.CLASS ? new Compiled(name) : super.getJavaFileForOutput(location, name, kind, null);
     }
 
+    /** From Java 9 the compiler asks this of each source of a named module, and ours are on no disk. */
+    public boolean contains(Location location, FileObject file) {
+        return true;
+    }
+
     @Override
     public boolean isSameFile(FileObject one, FileObject other) {
         boolean inMemory = one instanceof SimpleJavaFileObject || other instanceof SimpleJavaFileObject;

@@ -60,7 +60,10 @@ impl Suite {
             &report.interruption,
             report.errors.first(),
         ) {
-            (Some(result), ..) => result.message.clone(),
+            // The line would be one of a file that exists only in memory.
+            (Some(result), ..) => {
+                result.message.rsplit_once(" (at ").map_or(&*result.message, |it| it.0).to_owned()
+            }
             (None, Some(stop), _) => stop.message.clone(),
             (None, None, error) => error.map_or("it did not run".into(), |error| error.message.clone()),
         };

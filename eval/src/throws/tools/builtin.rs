@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use throwback_java::source::{Code, Method, Scenario, simple_name};
 
 use super::draft::{Draft, Home};
+use super::states;
 use super::values::{self, Kind, Landmarks};
 use crate::Error;
 use crate::throws::context::TestSources;
@@ -30,7 +31,7 @@ pub(super) fn drafts(
     let is_overloaded = source.methods().iter().any(|other| other.name == method.name && *other != method);
     let variator = Variator { constants: source.constants(&method), method, is_overloaded };
 
-    let (mut seen, mut scenarios) = (HashSet::new(), Vec::new());
+    let (mut seen, mut scenarios, mut lists) = (HashSet::new(), Vec::new(), Vec::new());
     for names in [&task.exceptional_tests, &task.normal_tests] {
         let mut found = Vec::new();
         for test in sources.find(judge, target, names)? {
@@ -53,10 +54,18 @@ pub(super) fn drafts(
         }
         // A loop may be slow, and a test's first call differs more from the others' than its second does.
         found.sort_by_key(|(place, _, scenario)| (scenario.steps.iter().any(|step| step.has_loop), *place));
+        if let Some((_, home, scenario)) = found.first() {
+            let base = Draft::new(home, scenario);
+            let calls = states::after_other_calls(scenario, &variator.method, &source.methods()).into_iter();
+            lists.push(
+                calls
+                    .map(|call| Draft { steps: [&base.steps[..], &[call]].concat(), ..base.clone() })
+                    .collect(),
+            );
+        }
         scenarios.extend(found.into_iter().take(MAX_SCENARIOS));
     }
 
-    let mut lists = Vec::new();
     for (index, (_, home, scenario)) in scenarios.iter().enumerate() {
         let mut list = variator.vary(&Draft::new(home, scenario), scenario);
         // Where they are not refused they cost seconds each.

@@ -5,6 +5,7 @@ mod draft;
 mod external;
 mod host;
 mod record;
+mod states;
 mod values;
 
 use std::collections::BTreeMap;
