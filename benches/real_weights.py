@@ -44,7 +44,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         engines = Engines(Path(scratch), args.cuda)
         agrees = agrees_with_peer(engines, args.gguf, sorted(example.glob("src/**/*.java")))
-    command = [engines.binary, "retrofit", example, "--method", "deposit", "--model", args.gguf]
+    command: list[str | Path] = [engines.binary, "retrofit", example, "--method", "deposit", "--model", args.gguf]
     has_patch = subprocess.run(command, check=False).returncode == 0
     print(f"Agrees with llama.cpp: {agrees}. Retrofits the example: {has_patch}.")
     sys.exit(0 if agrees and has_patch else 1)

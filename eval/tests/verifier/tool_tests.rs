@@ -55,9 +55,12 @@ fn each_kind_of_wrong_answer_is_named_with_what_shows_it() {
             WrongHandling,
             "not java.lang.IllegalArgumentException",
         );
-        let shortened = Candidate::new(take(GUARD).method.replace("count -= amount;", ""), Vec::new());
-        assert_eq!(JUDGE.judge(&task, &shortened).metrics["evidence"], "count -= amount ;");
-        assert_eq!(JUDGE.judge(&task, &shortened).difference(), Some(DestroyedCode));
+        let rewritten = Candidate::new(
+            take(GUARD).method.replace("count -= amount;", "count = count - amount;"),
+            Vec::new(),
+        );
+        assert_eq!(JUDGE.judge(&task, &rewritten).metrics["evidence"], "count -= amount ;");
+        assert_eq!(JUDGE.judge(&task, &rewritten).difference(), Some(DestroyedCode));
     }
 }
 
