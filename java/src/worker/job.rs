@@ -22,11 +22,21 @@ pub struct Job {
     pub probed_methods: usize,
     /// Whether a timeout or a crash is tried once more before it stands.
     pub confirms: bool,
+    /// After so many of them, [`crate::Verifier::run_all`] counts the remaining tests as lost.
+    pub most_interruptions: usize,
 }
 
 impl Job {
     pub fn new(edits: Vec<(String, String)>, stages: Vec<Vec<String>>, patience: Duration) -> Self {
-        Self { edits, stages, stop_at_failure: false, patience, probed_methods: 0, confirms: true }
+        Self {
+            edits,
+            stages,
+            stop_at_failure: false,
+            patience,
+            probed_methods: 0,
+            confirms: true,
+            most_interruptions: usize::MAX,
+        }
     }
 }
 

@@ -151,9 +151,11 @@ impl Verifier {
             let during = interruption.during.as_deref();
             let is_suspect = |test: &str| during == Some(test) || during == test.split('#').next();
             // With no suspect left, nothing says that another try would get further.
-            let has_suspect = rest.stages.iter().flatten().any(|test| is_suspect(test));
+            rest.most_interruptions = rest.most_interruptions.saturating_sub(1);
+            let goes_on =
+                rest.most_interruptions > 0 && rest.stages.iter().flatten().any(|test| is_suspect(test));
             for stage in &mut rest.stages {
-                let lost = stage.extract_if(.., |test| !has_suspect || is_suspect(test));
+                let lost = stage.extract_if(.., |test| !goes_on || is_suspect(test));
                 whole.results.extend(lost.map(|test| TestResult::lost(&test, &interruption)));
             }
             if rest.stages.iter().all(Vec::is_empty) {

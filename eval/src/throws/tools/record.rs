@@ -12,10 +12,15 @@ use crate::throws::judge::Target;
 
 /// A draft that takes longer is dropped.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Each hang costs a new JVM, and the results of its stage.
+const MOST_HANGS: usize = 3;
+const STAGE_TESTS: usize = 25;
 /// Each in the opposite order to the one before, which shows tests that depend on others.
 const CLEAN_RUNS: usize = 2;
 
-pub(super) fn record(judge: &Judge, target: &Target, drafts: Vec<Draft>) -> Result<Vec<ToolTest>, Error> {
+pub(super) fn record(judge: &Judge, target: &Target, mut drafts: Vec<Draft>) -> Result<Vec<ToolTest>, Error> {
+    // Those that are likeliest to hang come last.
+    drafts.sort_by_key(|draft| draft.is_extreme);
     let (source, method) = target.reference_method();
     let (probed_text, probed) = source.with_probes(0);
     let own = probed.iter().position(|probed| probed.method.as_ref() == Some(&method));
@@ -65,9 +70,9 @@ impl Runner<'_> {
         while !tests.is_empty() {
             let hosted = host_edits(self.target.build(), tests)?;
             let edits = [vec![(self.target.file().to_owned(), text.clone())], hosted.edits].concat();
-            let mut job =
-                Job::new(edits, vec![tests.iter().map(|test| test.name.clone()).collect()], PATIENCE);
-            (job.probed_methods, job.confirms) = (probed_methods, false);
+            let names: Vec<_> = tests.iter().map(|test| test.name.clone()).collect();
+            let mut job = Job::new(edits, names.chunks(STAGE_TESTS).map(<[_]>::to_vec).collect(), PATIENCE);
+            (job.probed_methods, job.confirms, job.most_interruptions) = (probed_methods, false, MOST_HANGS);
             let report = self.judge.verifier.run_all(self.target.module()?, &job)?;
             if report.compiled {
                 return Ok(report);
