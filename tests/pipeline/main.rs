@@ -8,3 +8,4 @@ mod real_model;
 mod repair;
 mod report;
 mod retrofit;
+mod tool_tier;

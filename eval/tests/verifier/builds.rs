@@ -163,3 +163,20 @@ fn an_answer_may_use_only_what_its_module_requires() {
     check(judge("java.util.logging.Level.ALL"), Outcome::Pass, Tier::Tools, "");
     check(judge("new java.sql.SQLException()"), Outcome::CompileError, Tier::None, "java.sql is not visible");
 }
+
+#[test]
+fn a_release_is_laid_out_as_a_project_or_leaves_nothing() {
+    let parent = folder("releases");
+    let project = JUDGE.fetch(&"commons-cli:commons-cli:1.5.0".parse().unwrap(), &parent).unwrap();
+    for file in [
+        "pom.xml",
+        "src/main/java/org/apache/commons/cli/Option.java",
+        "src/test/java/org/apache/commons/cli/OptionTest.java",
+    ] {
+        assert!(project.join(file).is_file(), "{file}");
+    }
+    let error =
+        JUDGE.fetch(&"commons-cli:commons-cli:0.0.0".parse().unwrap(), &parent).unwrap_err().to_string();
+    assert!(error.contains("cannot get commons-cli:commons-cli:0.0.0"), "{error}");
+    assert_eq!(parent.join("commons-cli").read_dir().unwrap().count(), 1);
+}
