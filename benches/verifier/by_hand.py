@@ -34,6 +34,7 @@ class Workshop:
         self.is_junit_5 = "junit-jupiter" in libraries
         if not self.is_junit_5:
             self.run(["javac", "-d", "target/console", "-cp", libraries, str(Path(__file__).parent / "RunJUnit4.java")])
+        self.built = shutil.copytree(self.folder / "target", folder.with_suffix(".built"))
 
     def run(self, command: list[str]) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run(command, cwd=self.folder, capture_output=True, timeout=PATIENCE_SECONDS, check=False)
@@ -56,7 +57,8 @@ class Workshop:
             return self.tier(task, log), time.monotonic() - middle, middle - start
         finally:
             file.write_bytes(original)
-            self.run([*maven_test_command(tests), "--offline", "-DskipTests"])
+            shutil.rmtree(self.folder / "target")
+            shutil.copytree(self.built, self.folder / "target")
 
     def tier(self, task: Json, log: bytes) -> str:
         if b"COMPILATION ERROR" in log or b"Compilation failure" in log:
