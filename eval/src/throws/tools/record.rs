@@ -12,6 +12,8 @@ use crate::throws::judge::Target;
 
 /// A draft that takes longer is dropped.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// A task with all its tests must fit on one line of a task file.
+const MAX_INPUT_BYTES: usize = 12_000;
 /// Each hang costs a new JVM, and the results of its stage.
 const MOST_HANGS: usize = 3;
 const STAGE_TESTS: usize = 25;
@@ -19,6 +21,7 @@ const STAGE_TESTS: usize = 25;
 const CLEAN_RUNS: usize = 2;
 
 pub(super) fn record(judge: &Judge, target: &Target, mut drafts: Vec<Draft>) -> Result<Vec<ToolTest>, Error> {
+    drafts.retain(|draft| draft.steps.concat().len() + draft.call().len() <= MAX_INPUT_BYTES);
     // Those that are likeliest to hang come last.
     drafts.sort_by_key(|draft| draft.is_extreme);
     let (source, method) = target.reference_method();
