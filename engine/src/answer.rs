@@ -8,6 +8,8 @@ use crate::FinishReason;
 pub(crate) struct Vocabulary<'a> {
     pub bytes: &'a [Box<[u8]>],
     pub end_tokens: &'a [Token],
+    /// For the text that a constraint forces.
+    pub encode: &'a dyn Fn(&str) -> Vec<Token>,
 }
 
 /// Kept as bytes, since a character can span tokens.
@@ -43,7 +45,7 @@ mod tests {
         let bytes: Vec<Box<[u8]>> = pieces.iter().map(|&piece| piece.into()).collect();
         let stop: Vec<_> = stop.iter().map(ToString::to_string).collect();
         let mut answer = Answer::default();
-        let vocabulary = Vocabulary { bytes: &bytes, end_tokens: &[] };
+        let vocabulary = Vocabulary { bytes: &bytes, end_tokens: &[], encode: &|_| Vec::new() };
         let stopped = (0..pieces.len() as Token).any(|token| answer.push(token, vocabulary, &stop).is_some());
         (answer.text(), stopped)
     }

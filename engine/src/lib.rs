@@ -17,6 +17,7 @@
 
 mod answer;
 mod backend;
+mod constraint;
 mod default_model;
 mod drafts;
 mod error;
@@ -32,6 +33,7 @@ mod sampler;
 mod scheduler;
 
 pub use backend::{Backend, Event, ModelInfo};
+pub use constraint::{Constraint, Cursor};
 pub use default_model::DefaultModel;
 pub use error::Error;
 pub use local::{Engine, Options};

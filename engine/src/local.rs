@@ -96,8 +96,9 @@ impl Backend for Engine {
                 Err(reason) => Err(Event::Refused { id: request.id, reason }),
             }
         });
+        let encode = &|text: &str| tokenizer.encode(text).unwrap_or_default();
         runner.run(
-            Vocabulary { bytes: tokenizer.token_bytes(), end_tokens: tokenizer.end_tokens() },
+            Vocabulary { bytes: tokenizer.token_bytes(), end_tokens: tokenizer.end_tokens(), encode },
             work,
             on_event,
         )

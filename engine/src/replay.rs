@@ -65,5 +65,7 @@ pub fn replay(planned: Planned, trees: Vec<Tree>) -> Result<Metrics, Error> {
         request.recorded.iter_mut().for_each(|answer| answer.push(end));
         Ok((request, tree.prompt))
     });
-    runner.run(Vocabulary { bytes: &bytes, end_tokens: &[end] }, work, &mut |_| ControlFlow::Continue(()))
+    runner.run(Vocabulary { bytes: &bytes, end_tokens: &[end], encode: &|_| Vec::new() }, work, &mut |_| {
+        ControlFlow::Continue(())
+    })
 }

@@ -1,7 +1,11 @@
 //! What a caller asks for, and what it gets back.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use throwback_models::Token;
+
+use crate::Constraint;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
@@ -60,6 +64,7 @@ pub struct Request {
     pub max_tokens: usize,
     /// A sample ends before the first of these that it contains.
     pub stop: Vec<String>,
+    pub constraint: Option<Arc<dyn Constraint>>,
     /// In a replay, the tokens that each sample takes in place of its draws.
     pub(crate) recorded: Vec<Vec<Token>>,
 }
@@ -75,6 +80,7 @@ impl Request {
             sampling: Sampling::default(),
             max_tokens: 512,
             stop: Vec::new(),
+            constraint: None,
             recorded: Vec::new(),
         }
     }
@@ -97,7 +103,7 @@ pub struct Sample {
     pub index: u32,
     pub text: String,
     pub finish_reason: FinishReason,
-    /// Tokens drawn, counting the one that ended the answer.
+    /// Tokens drawn, counting the one that ended the answer. Under a constraint: those up to the last that was drawn.
     pub tokens: usize,
 }
 

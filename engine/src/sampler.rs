@@ -5,6 +5,9 @@ use throwback_models::shortlist::{Candidate, Shortlist, likeliest_first};
 
 use crate::{Error, Request, Sampling};
 
+/// A token this far below the likeliest is drawn less than once in a million times.
+const NEGLIGIBLE_LOGITS: f32 = 14.0;
+
 /// The source of one request's random numbers.
 pub(crate) struct Draws([u8; 32]);
 
@@ -58,6 +61,8 @@ pub(crate) enum Scores<'a> {
 pub(crate) struct Distribution {
     candidates: Vec<Candidate>,
     cumulative: Vec<f64>,
+    /// The whole row in order, for [`Self::set_among`].
+    ranked: Vec<Candidate>,
 }
 
 impl Distribution {
@@ -79,7 +84,35 @@ impl Distribution {
         if self.candidates.iter().any(|(logit, _)| !logit.is_finite()) {
             return Err(Error::BadLogits);
         }
+        self.weigh(is_sorted, sampling);
+        Ok(())
+    }
 
+    pub fn rank(&mut self, logits: &[f32]) -> Result<(), Error> {
+        if logits.iter().any(|logit| !logit.is_finite()) {
+            return Err(Error::BadLogits);
+        }
+        self.ranked.clear();
+        self.ranked.extend(logits.iter().copied().zip(0..));
+        self.ranked.sort_unstable_by(likeliest_first);
+        Ok(())
+    }
+
+    /// As [`Self::set`], as if the row that was ranked had only the allowed tokens. `false` if there is none.
+    ///
+    /// The mask is worked out from the likeliest token down, and only as far as it matters.
+    pub fn set_among(&mut self, allows: impl Fn(Token) -> bool, sampling: &Sampling) -> bool {
+        let Some(first) = self.ranked.iter().position(|&(_, token)| allows(token)) else { return false };
+        let floor = self.ranked[first].0 - NEGLIGIBLE_LOGITS * sampling.temperature.max(1.0) as f32;
+        let possible = self.ranked[first..].iter().take_while(|(logit, _)| *logit >= floor);
+        let len = sampling.cut(self.ranked.len()).unwrap_or(usize::MAX);
+        self.candidates.clear();
+        self.candidates.extend(possible.filter(|(_, token)| allows(*token)).take(len));
+        self.weigh(true, sampling);
+        true
+    }
+
+    fn weigh(&mut self, is_sorted: bool, sampling: &Sampling) {
         let highest = self.candidates.iter().fold(f32::MIN, |highest, &(logit, _)| highest.max(logit));
         let weight =
             |logit: f32, temperature: f64| ((f64::from(logit) - f64::from(highest)) / temperature).exp();
@@ -104,7 +137,6 @@ impl Distribution {
             total += weight(logit, sampling.temperature.max(f64::MIN_POSITIVE));
             total
         }));
-        Ok(())
     }
 
     pub fn pick(&self, draw: f64) -> Token {
@@ -169,6 +201,21 @@ mod tests {
             {
                 assert!((found - expected).abs() < 1e-9, "{sampling:?} on {logits:?}");
             }
+        }
+    }
+
+    #[test]
+    fn a_mask_comes_before_the_cuts() {
+        let (mut rng, sampling) = (fastrand::Rng::with_seed(2), Sampling { top_k: 5, ..Sampling::default() });
+        for _ in 0..100 {
+            let logits: Vec<_> = (0..90).map(|_| rng.f32() * 9.0).collect();
+            let (mut masked, mut plain) = (Distribution::default(), Distribution::default());
+            masked.rank(&logits).unwrap();
+            assert!(!masked.set_among(|_| false, &sampling));
+            assert!(masked.set_among(|token| token % 3 == 0, &sampling));
+            plain.set(Scores::All(&Vec::from_iter(logits.into_iter().step_by(3))), &sampling).unwrap();
+            assert_eq!(masked.cumulative, plain.cumulative);
+            assert_eq!(masked.pick(0.7), 3 * plain.pick(0.7));
         }
     }
 

@@ -1,12 +1,13 @@
 //! All that the pipeline needs to know about a kind of task.
 
 use std::hash::Hash;
+use std::sync::Arc;
 
-use throwback_engine::Prompt;
+use throwback_engine::{Constraint, Prompt};
 use throwback_prompts::Template;
 
-use crate::Error;
 use crate::records::{Judgement, SetAside};
+use crate::{Decode, Error};
 
 pub(crate) trait Kind: Sync {
     type Task: Sync;
@@ -17,6 +18,11 @@ pub(crate) trait Kind: Sync {
 
     /// Gathers the facts and words them.
     fn prompt(&self, task: &Self::Task, template: &Template) -> Result<Prompt, Error>;
+
+    /// What its answers are held to, if anything.
+    fn constraint(&self, _: &Self::Task, _: Decode) -> Result<Option<Arc<dyn Constraint>>, Error> {
+        Ok(None)
+    }
 
     /// A cap on an answer's length that leaves a right answer ample room.
     fn max_tokens(&self, task: &Self::Task) -> usize;

@@ -17,4 +17,4 @@ pub use error::Error;
 pub use progress::{OnProgress, Progress};
 pub use prompt_file::{PromptFile, Sampled, write_prompts};
 pub use run::{Evaluation, verify};
-pub use settings::Settings;
+pub use settings::{Decode, Settings};

@@ -4,6 +4,40 @@ use throwback_engine::{Prompt, Request, Sampling};
 use crate::Error;
 use crate::kind::Kind;
 
+/// What an answer is held to while it is drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Decode {
+    #[default]
+    Free,
+    /// It only adds to the method, at sites that its tests point to, and uses names that exist.
+    Insert,
+    /// It only adds guards at the top, with any names. A baseline for `Insert`.
+    Top,
+}
+
+impl Decode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Free => "free",
+            Self::Insert => "insert",
+            Self::Top => "top",
+        }
+    }
+}
+
+impl std::str::FromStr for Decode {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        [Self::Free, Self::Insert, Self::Top]
+            .into_iter()
+            .find(|it| it.name() == name)
+            .ok_or("give free, insert or top")
+    }
+}
+
 /// How the samples of each task are drawn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -11,9 +45,12 @@ pub struct Settings {
     /// Samples per task. A run records it per arm, since it may be raised later.
     #[serde(skip)]
     pub n: u32,
-    /// Rounds of repair in `eval`. It too may be raised.
+    /// Rounds of repair. It too may be raised.
     #[serde(skip)]
     pub repair: u32,
+    /// A run records it per arm.
+    #[serde(skip)]
+    pub decode: Decode,
     #[serde(flatten)]
     pub sampling: Sampling,
     /// `None` fits the cap to each task.
@@ -23,7 +60,14 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { n: 10, repair: 0, sampling: Sampling::default(), max_tokens: None, stop: Vec::new() }
+        Self {
+            n: 10,
+            repair: 0,
+            decode: Decode::Free,
+            sampling: Sampling::default(),
+            max_tokens: None,
+            stop: Vec::new(),
+        }
     }
 }
 

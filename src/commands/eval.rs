@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use throwback_eval::Evaluation;
+use throwback_eval::{Decode, Evaluation};
 
 use crate::flags::{SamplingFlags, VerifierFlags};
 use crate::model::{self, EngineFlags};
@@ -20,6 +20,9 @@ pub struct Args {
     /// base, full, excoder, base+CONTEXT, or a template file; may be repeated [default: base]
     #[arg(long)]
     prompt: Vec<String>,
+    /// free, insert (only add to the method) or top (only add guards at its top); may be repeated
+    #[arg(long, value_name = "MODE", default_value = "free")]
+    decode: Vec<Decode>,
     /// Show the model why each sample failed and draw it again, up to this often
     #[arg(long, value_name = "ROUNDS", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=100))]
     repair: u32,
@@ -40,7 +43,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Evaluation::prepare(&args.tasks, &args.output, &args.prompt, &settings, &options, &progress)?;
     let default = args.model.is_empty().then_some(None);
     for name in args.model.iter().map(|name| Some(name.as_str())).chain(default) {
-        evaluation.run(&mut *model::load(name, &args.engine, args.verifier.offline)?, &progress)?;
+        let mut backend = model::load(name, &args.engine, args.verifier.offline)?;
+        args.decode.iter().try_for_each(|&decode| evaluation.run_with(&mut *backend, decode, &progress))?;
     }
     drop(display);
     super::report::conclude(&args.output)

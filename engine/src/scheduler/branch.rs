@@ -1,11 +1,13 @@
 //! A request at work, and the groups of its samples that agree so far.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use throwback_models::{Batch, Token};
 
 use crate::answer::{Answer, Vocabulary};
+use crate::constraint::Guide;
 use crate::drafts::Guess;
 use crate::kv_tree::Path;
 use crate::sampler::Draws;
@@ -17,11 +19,22 @@ pub(super) struct Job {
     pub prompt_len: usize,
     /// Finished answers, as a source of drafts.
     pub finished: RefCell<Vec<Vec<Token>>>,
+    /// By sample. Empty without a constraint.
+    pub guides: RefCell<HashMap<u32, Guide>>,
 }
 
 impl Job {
-    pub fn new(request: Request, prompt_len: usize) -> Rc<Self> {
-        Rc::new(Self { draws: Draws::new(&request), request, prompt_len, finished: RefCell::default() })
+    pub fn new(request: Request, prompt_len: usize, vocabulary: Vocabulary) -> Rc<Self> {
+        let guide =
+            |&sample| Some((sample, Guide::new(request.constraint.as_ref()?.start(sample), vocabulary)));
+        let guides = RefCell::new(request.samples.iter().filter_map(guide).collect());
+        Rc::new(Self {
+            draws: Draws::new(&request),
+            request,
+            prompt_len,
+            finished: RefCell::default(),
+            guides,
+        })
     }
 }
 
@@ -68,6 +81,20 @@ impl Branch {
         self.tokens.push(token);
         let end = self.answer.push(token, vocabulary, &self.job.request.stop);
         end.or((self.tokens_left() == 0).then_some(FinishReason::Length))
+    }
+
+    /// Adds the tokens that the guides of all its samples have next, and gives their number.
+    pub fn take_queued(&mut self) -> usize {
+        let (mut guides, room) = (self.job.guides.borrow_mut(), self.tokens_left() - 1);
+        let Some(first) = guides.get(&self.samples[0]) else { return 0 };
+        let shared =
+            |sample| guides[sample].queued.iter().zip(&first.queued).take_while(|(a, b)| a == b).count();
+        let len = self.samples.iter().map(shared).fold(room, usize::min);
+        self.tokens.extend(first.queued.range(..len));
+        for sample in &self.samples {
+            guides.get_mut(sample).expect("each sample has a guide").queued.drain(..len);
+        }
+        len
     }
 
     pub fn drawn(&self) -> &[Token] {

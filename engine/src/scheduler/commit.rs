@@ -22,7 +22,10 @@ impl Scheduler<'_> {
             let mut branch = self.branches.pop_front().expect("it was scheduled");
             if branch.reaches_logits() {
                 let mut rows = logits.by_ref().take(branch.logit_count());
-                result = result.and(self.follow(branch, &mut rows, finished));
+                result = result.and(match branch.job.request.constraint {
+                    Some(_) => self.follow_guides(branch, rows.next().expect("it asked for one"), finished),
+                    None => self.follow(branch, &mut rows, finished),
+                });
                 rows.for_each(drop);
             } else {
                 let cached_len = branch.path.cached_len() + branch.step_len;
@@ -88,7 +91,7 @@ impl Scheduler<'_> {
     }
 
     /// Takes one of the draws, with those that stay together with it, as `samples`, and gives their token.
-    fn take_group(&mut self, index: usize, samples: &mut Vec<u32>) -> Token {
+    pub(super) fn take_group(&mut self, index: usize, samples: &mut Vec<u32>) -> Token {
         let (token, first) = self.drawn.remove(index);
         let group = self.drawn.extract_if(.., |&mut (drawn, _)| self.policy.merge && drawn == token);
         samples.clear();

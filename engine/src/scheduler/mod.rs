@@ -2,6 +2,7 @@
 
 mod branch;
 mod commit;
+mod guided;
 #[cfg(test)]
 mod tests;
 
@@ -65,7 +66,9 @@ impl<'a> Scheduler<'a> {
                 let Some((request, prompt)) = self.wants_prompt().then(&mut admit).flatten() else { break };
                 self.metrics.prompts += 1;
                 self.metrics.prompt_tokens += prompt.len();
-                self.branches.push_back(Branch::new(Job::new(request, prompt.len()), prompt));
+                let mut branch = Branch::new(Job::new(request, prompt.len(), self.vocabulary), prompt);
+                self.metrics.rows_saved_by_merging += branch.take_queued() * (branch.samples.len() - 1);
+                self.branches.push_back(branch);
             }
             if !self.find_room(batch) {
                 break;
@@ -84,10 +87,9 @@ impl<'a> Scheduler<'a> {
 
     /// The most candidates that a row of the current step needs, unless one needs all its logits.
     pub fn widest_cut(&self) -> Option<usize> {
-        let mut cuts = self
-            .branches
-            .range(..self.scheduled)
-            .map(|branch| branch.job.request.sampling.cut(self.vocabulary.bytes.len()));
+        let requests = self.branches.range(..self.scheduled).map(|branch| &branch.job.request);
+        let tokens = self.vocabulary.bytes.len();
+        let mut cuts = requests.map(|it| it.sampling.cut(tokens).filter(|_| it.constraint.is_none()));
         cuts.try_fold(1, |widest, cut| Some(cut?.max(widest)))
     }
 
@@ -146,7 +148,7 @@ impl<'a> Scheduler<'a> {
 
     fn guess_for(&self, index: usize) -> Guess {
         let branch = &self.branches[index];
-        if !branch.reaches_logits() {
+        if !branch.reaches_logits() || branch.job.request.constraint.is_some() {
             return Guess::default();
         }
         let finished = branch.job.finished.borrow();

@@ -1,6 +1,7 @@
 //! The scheduler against a scripted model, whose logits depend on every token that its pages hold.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use throwback_models::PAGE_TOKENS;
 use throwback_models::shortlist::Shortlist;
@@ -8,7 +9,7 @@ use throwback_models::shortlist::Shortlist;
 use super::*;
 use crate::answer::Answer;
 use crate::sampler::{Draws, Scores};
-use crate::{FinishReason, Prompt, Sample};
+use crate::{Constraint, Cursor, FinishReason, Prompt, Sample};
 
 const END: Token = 0;
 const SPELLINGS: [&str; 5] = ["", "a", "b", "cd", "e"];
@@ -28,7 +29,13 @@ fn scripted_logits(sequence: &[Token]) -> Vec<f32> {
 }
 
 fn with_vocabulary<T>(run: impl FnOnce(Vocabulary) -> T) -> T {
-    run(Vocabulary { bytes: &SPELLINGS.map(|spelling| spelling.as_bytes().into()), end_tokens: &[END] })
+    let token = |letter| Some(SPELLINGS.iter().position(|spelling| spelling.starts_with(letter))? as Token);
+    let encode = &|text: &str| text.chars().filter_map(token).collect();
+    run(Vocabulary {
+        bytes: &SPELLINGS.map(|spelling| spelling.as_bytes().into()),
+        end_tokens: &[END],
+        encode,
+    })
 }
 
 /// One sample and one token at a time, with no cache.
@@ -182,4 +189,76 @@ fn a_stop_string_or_the_length_cap_ends_an_answer_inside_a_draft() {
         cut_drafts += usize::from(metrics.accepted_draft_tokens < metrics.drafted_tokens);
     }
     assert!(cut_drafts > 0, "every draft is right, so only the stop string can cut one");
+}
+
+/// What is left of an answer in which each `?` is `a` or `b`. Samples take turns at the patterns.
+#[derive(Debug)]
+struct Patterns(Vec<String>);
+
+impl Constraint for Patterns {
+    fn start(&self, sample: u32) -> Box<dyn Cursor> {
+        Box::new(Self(vec![self.0[sample as usize % self.0.len()].clone()]))
+    }
+}
+
+impl Cursor for Patterns {
+    fn after(&self, bytes: &[u8]) -> Option<Box<dyn Cursor>> {
+        let (next, rest) = self.0[0].split_at_checked(bytes.len())?;
+        let fits = |(wanted, byte): (u8, &u8)| wanted == *byte || wanted == b'?' && b"ab".contains(byte);
+        next.bytes().zip(bytes).all(fits).then(|| Box::new(Self(vec![rest.to_owned()])) as _)
+    }
+
+    fn forced(&self) -> Vec<u8> {
+        self.0[0].bytes().take_while(|&byte| byte != b'?').collect()
+    }
+
+    fn is_end(&self) -> bool {
+        self.0[0].is_empty()
+    }
+}
+
+fn constrained(id: impl ToString, n: u32, max_tokens: usize, patterns: &[String]) -> Request {
+    Request { constraint: Some(Arc::new(Patterns(patterns.to_vec()))), ..request(id, n, max_tokens) }
+}
+
+#[test]
+fn constrained_samples_fit_their_patterns_and_do_not_depend_on_each_other() {
+    let mut whole = 0;
+    for seed in 0..200 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut pieces = |most| -> String {
+            (0..rng.usize(..most)).filter_map(|_| rng.choice(["a", "b", "cd", "e", "?"])).collect()
+        };
+        let start = pieces(20);
+        let patterns: Vec<_> = (0..3).map(|_| start.clone() + &pieces(25)).collect();
+        let all = constrained("id", 7, rng.usize(1..60), &patterns);
+        let alone =
+            |index| run(&vec![(Request { samples: vec![index], ..all.clone() }, vec![1, 2])], ROOMY, 100).0;
+        let expected: Samples = (0..7).flat_map(alone).collect();
+        let policy = Policy { step_rows: rng.usize(1..70), merge: rng.bool(), draft: true, ..ROOMY };
+        let work = vec![(request("free", 2, 9), vec![3]), (all, vec![1, 2])];
+        let (samples, _) = run(&work, policy, rng.choice([6, 100]).unwrap());
+        for (key @ (_, index), sample) in &expected {
+            assert_eq!(samples[key], *sample, "seed {seed}");
+            let end = Patterns(patterns.clone()).start(*index).after(sample.text.as_bytes()).unwrap();
+            assert_eq!(end.is_end(), sample.finish_reason == FinishReason::Stop);
+            whole += usize::from(end.is_end());
+        }
+    }
+    assert!((500..1300).contains(&whole), "the test must reach whole and cut answers: {whole}");
+}
+
+#[test]
+fn forced_text_takes_one_step_and_the_last_of_it_takes_no_row() {
+    let pattern = ["e".repeat(30), "?".into(), "e".repeat(500)].concat();
+    let (samples, metrics) = run(&vec![(constrained("id", 10, 40, &[pattern]), vec![1])], ROOMY, 100);
+    assert!(samples.values().all(|sample| sample.text.len() == 531));
+    assert_eq!((metrics.steps, metrics.prefill_rows + metrics.decode_rows), (2, 1 + 30));
+}
+
+#[test]
+fn a_constraint_that_no_token_can_meet_cuts_the_answer_off() {
+    let (samples, _) = run(&vec![(constrained("id", 1, 40, &["abz?".into()]), vec![1])], ROOMY, 100);
+    let found: Vec<_> = samples.values().map(|sample| (&*sample.text, sample.finish_reason)).collect();
+    assert_eq!(found, [("ab", FinishReason::Length)]);
 }

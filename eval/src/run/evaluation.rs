@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
 
-use throwback_engine::{Backend, Event, ModelInfo, Prompt, Request};
+use throwback_engine::{Backend, Constraint, Event, ModelInfo, Prompt, Request};
 use throwback_prompts::Template;
 
 use super::folder::Folder;
@@ -14,9 +15,7 @@ use crate::kind::Kind;
 use crate::records::{Judgement, Outcome, SampleKey, SampleRecord, Tier};
 use crate::stream::{Stream, Submit};
 use crate::throws::{JudgeOptions, Task, Throws, read_tasks};
-use crate::{Error, OnProgress, Progress, Settings};
-
-const DECODE: &str = "free";
+use crate::{Decode, Error, OnProgress, Progress, Settings};
 
 /// A run that is ready for a model. All that can fail without one has been tried.
 pub struct Evaluation {
@@ -57,6 +56,16 @@ impl Evaluation {
 
     /// Draws and judges what is missing of this model's arms, one for each prompt.
     pub fn run(&mut self, backend: &mut dyn Backend, progress: OnProgress<'_>) -> Result<(), Error> {
+        self.run_with(backend, self.settings.decode, progress)
+    }
+
+    /// As [`Self::run`], with another way to decode than that of the settings.
+    pub fn run_with(
+        &mut self,
+        backend: &mut dyn Backend,
+        decode: Decode,
+        progress: OnProgress<'_>,
+    ) -> Result<(), Error> {
         let model = backend.model();
         // Two quantizations of one model can share a name.
         let name = match self.models.iter().any(|other| other.name == model.name && other.hash != model.hash)
@@ -66,13 +75,13 @@ impl Evaluation {
         };
         self.models.push(model.clone());
         let arm = |template: &Template| Arm {
-            arm: format!("{name}/{}/{DECODE}", template.name()),
+            arm: format!("{name}/{}/{}", template.name(), decode.name()),
             n: Some(self.settings.n),
             repair: self.settings.repair,
             model: Some(model.clone()),
             prompt: Some(template.name().to_owned()),
             template_hash: Some(blake3::hash(template.text().as_bytes()).to_hex().to_string()),
-            decode: Some(DECODE.to_owned()),
+            decode: Some(decode.name().to_owned()),
         };
         let arms: Vec<_> = self.templates.iter().map(|(template, _)| arm(template)).collect();
         self.folder.admit(arms.clone())?;
@@ -90,9 +99,14 @@ impl Evaluation {
                 }));
                 let (recorder, unjudged) = Recorder::resume(&self.folder, &keys, &stream, progress);
                 stream.run(&recorder, |submit| match unjudged.into_iter().try_for_each(submit) {
-                    ControlFlow::Continue(()) if !requests.is_empty() => {
-                        draw(backend, (arm, round), requests, &recorder, submit)
-                    }
+                    ControlFlow::Continue(()) if !requests.is_empty() => draw(
+                        backend,
+                        (arm, round),
+                        requests,
+                        |task| self.kind.constraint(task, decode),
+                        &recorder,
+                        submit,
+                    ),
                     _ => Ok(()),
                 })?;
             }
@@ -128,7 +142,7 @@ impl Evaluation {
                     request.id = format!("{} {:.16}", task.id, blake3::hash(&text).to_hex());
                 }
                 plan.keys.extend(keys);
-                plan.requests.extend((!request.samples.is_empty()).then_some((task.id.as_str(), request)));
+                plan.requests.extend((!request.samples.is_empty()).then_some((task, request)));
             }
         }
         Ok(plan)
@@ -138,20 +152,21 @@ impl Evaluation {
 /// One round of one arm.
 struct Round<'a> {
     keys: Vec<SampleKey>,
-    /// For the samples that the folder lacks, each with the id of its task.
-    requests: Vec<(&'a str, Request)>,
+    /// For the samples that the folder lacks, each with its task.
+    requests: Vec<(&'a Task, Request)>,
 }
 
 fn draw(
     backend: &mut dyn Backend,
     (arm, round): (&str, u32),
-    requests: Vec<(&str, Request)>,
+    requests: Vec<(&Task, Request)>,
+    constraint: impl Fn(&Task) -> Result<Option<Arc<dyn Constraint>>, Error>,
     recorder: &Recorder<'_>,
     submit: Submit<'_>,
 ) -> Result<(), Error> {
     let wanted: HashMap<_, _> = requests
         .iter()
-        .map(|(task, request)| (request.id.clone(), (*task, request.samples.clone())))
+        .map(|(task, request)| (request.id.clone(), (task.id.as_str(), request.samples.clone())))
         .collect();
     let asked_by = |id: &str| {
         wanted.get(id).ok_or_else(|| Error::Input(format!("the model answered `{id}`, which was not asked")))
@@ -174,7 +189,23 @@ fn draw(
         _ => Ok(ControlFlow::Continue(())),
     };
     let mut failure = None;
-    let metrics = backend.generate(&mut requests.into_iter().map(|(_, request)| request), &mut |event| {
+    // A constraint takes the compiler a moment and is large, so each is made when the engine has room for its task.
+    let mut refusals = Vec::new();
+    let mut constrained = requests.chunk_by(|a, b| a.0.id == b.0.id).flat_map(|group| {
+        let mut requests: Vec<_> = group.iter().map(|(_, request)| request.clone()).collect();
+        match constraint(group[0].0) {
+            Ok(constraint) => {
+                requests.iter_mut().for_each(|request| request.constraint.clone_from(&constraint))
+            }
+            Err(error) => {
+                refusals.extend(
+                    requests.drain(..).map(|it| Event::Refused { id: it.id, reason: error.to_string() }),
+                );
+            }
+        }
+        requests
+    });
+    let metrics = backend.generate(&mut constrained, &mut |event| {
         on_event(event).unwrap_or_else(|error| {
             failure = Some(error);
             ControlFlow::Break(())
@@ -182,6 +213,7 @@ fn draw(
     });
     failure.map_or(Ok(()), Err)?;
     let metrics = metrics?;
+    refusals.into_iter().try_for_each(|refusal| on_event(refusal).map(drop))?;
     (recorder.progress)(Progress::Note(metrics.to_string()));
     recorder.folder.add_metrics(arm, round, &backend.model().device, &metrics)
 }

@@ -1,15 +1,17 @@
 //! `throws` tasks, as the pipeline sees them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use throwback_engine::{Message, Prompt};
+use throwback_engine::{Constraint, Message, Prompt};
 use throwback_prompts::Template;
 
 use super::context::{self, TestSources};
+use super::insert::Insertions;
 use super::{Candidate, Judge, JudgeOptions, Task, feedback};
 use crate::kind::Kind;
 use crate::records::{Judgement, SetAside};
-use crate::{Error, OnProgress, Progress};
+use crate::{Decode, Error, OnProgress, Progress};
 
 /// For the new code, a class around the method, and a few sentences.
 const SPARE_TOKENS: usize = 384;
@@ -18,7 +20,7 @@ const BYTES_PER_TOKEN: usize = 2;
 
 pub(crate) struct Throws {
     pub(super) judge: Judge,
-    tests: TestSources,
+    pub(super) tests: TestSources,
     jobs: usize,
 }
 
@@ -83,6 +85,11 @@ impl Kind for Throws {
     fn prompt(&self, task: &Task, template: &Template) -> Result<Prompt, Error> {
         let facts = context::facts(&self.judge, &self.tests, task, template)?;
         Ok(Prompt::Chat(vec![Message::new("user", template.render(&facts)?)]))
+    }
+
+    fn constraint(&self, task: &Task, decode: Decode) -> Result<Option<Arc<dyn Constraint>>, Error> {
+        Ok(Insertions::new(&self.judge, &self.tests, task, decode)?
+            .map(|insertions| Arc::new(insertions) as _))
     }
 
     fn max_tokens(&self, task: &Task) -> usize {

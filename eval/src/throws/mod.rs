@@ -3,6 +3,7 @@
 
 mod context;
 mod feedback;
+mod insert;
 mod judge;
 mod kind;
 mod mine;

@@ -7,10 +7,13 @@ mod body;
 mod declarations;
 mod edit;
 mod expectation;
+mod guards;
 mod layout;
 mod line_probe;
+mod placeholder;
 mod probe;
 mod scenario;
+mod sites;
 mod statement;
 mod strip;
 mod tree;
@@ -20,8 +23,12 @@ pub use body::{Call, Throw};
 pub use declarations::{Method, TypeDeclaration};
 pub use edit::{Edit, apply, restore_comments};
 pub use expectation::{Expectation, Pattern};
+#[doc(hidden)]
+pub use guards::Guard;
 pub use probe::Probed;
 pub use scenario::{Code, Scenario, Step};
+#[doc(hidden)]
+pub use sites::{Local, Site, SiteKind};
 pub use statement::Statement;
 pub use strip::StripError;
 pub use variables::Variable;

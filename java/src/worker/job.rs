@@ -120,6 +120,8 @@ pub struct Trace {
     pub entered: BTreeSet<usize>,
     /// Those that were entered from outside main code.
     pub called: BTreeSet<usize>,
+    /// For each of those, a number that is higher the later its last such call came.
+    pub last_called: BTreeMap<usize, u64>,
     /// What each method's own throw statements threw: the binary names of the class and of its superclasses.
     pub thrown: Vec<(usize, Vec<String>)>,
 }

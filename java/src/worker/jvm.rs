@@ -111,11 +111,14 @@ impl Jvm {
                     runs: runs.parse().ok()?,
                     message: message.into(),
                 }),
-                [event @ ("entered" | "called"), test, method] => {
+                [event @ ("entered" | "called"), test, method, moment] => {
                     let (trace, method) =
                         (report.traces.entry(test.into()).or_default(), method.parse().ok()?);
                     trace.entered.insert(method);
-                    trace.called.extend((event == "called").then_some(method));
+                    if event == "called" {
+                        trace.called.insert(method);
+                        trace.last_called.insert(method, moment.parse().ok()?);
+                    }
                 }
                 ["thrown", test, method, lineage] => {
                     let thrown = (method.parse().ok()?, lineage.split(' ').map(String::from).collect());

@@ -27,6 +27,9 @@ public final class Probe {
     private static final class Trace {
         /** For each method: 0, CALLED, or ENTERED plus the number of stack walks that found another caller. */
         final byte[] states = new byte[methods];
+        /** For each method: when it was last entered from code without probes. */
+        final long[] moments = new long[methods];
+        long clock;
         final Map<Integer, Set<Class<?>>> thrown = new LinkedHashMap<>();
     }
 
@@ -51,6 +54,9 @@ public final class Probe {
         byte[] states = trace.states;
         if (states[method] == 0) {
             states[method] = ENTERED;
+        }
+        if (depth == 0) {
+            trace.moments[method] = ++trace.clock;
         }
         // Stack walks are slow, so a test gets a limited number for each method.
         if (depth == 0 && states[method] < CALLED - 1) {
@@ -113,7 +119,7 @@ public final class Probe {
         TRACES.forEach((test, seen) -> {
             for (int method = 0; method < seen.states.length; method++) {
                 if (seen.states[method] != 0) {
-                    channel.send(seen.states[method] == CALLED ? "called" : "entered", test, method);
+                    channel.send(seen.states[method] == CALLED ? "called" : "entered", test, method, seen.moments[method]);
                 }
             }
             seen.thrown.forEach((method, types) -> types.forEach(type -> {

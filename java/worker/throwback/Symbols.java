@@ -3,6 +3,7 @@ package throwback;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Locale;
 import java.util.Set;
 import java.util.StringJoiner;
 import java.util.regex.Pattern;
@@ -91,7 +92,12 @@ final class Symbols extends AbstractProcessor {
 
     private void describe(String role, TypeElement type) {
         boolean isChecked = isA(type, Throwable.class) && !isA(type, RuntimeException.class) && !isA(type, Error.class);
-        channel.send("type", role, type.getQualifiedName(), has(type, Modifier.STATIC), isChecked);
+        StringJoiner superclasses = new StringJoiner(" ");
+        for (TypeMirror above = type.getSuperclass(); above.getKind() == TypeKind.DECLARED;
+                above = ((TypeElement) types.asElement(above)).getSuperclass()) {
+            superclasses.add(erased(above));
+        }
+        channel.send("type", role, type.getQualifiedName(), has(type, Modifier.STATIC), isChecked, superclasses);
         for (Element member : elements.getAllMembers(type)) {
             TypeElement owner = (TypeElement) member.getEnclosingElement();
             boolean isNoise = member instanceof TypeElement
@@ -123,7 +129,24 @@ final class Symbols extends AbstractProcessor {
         } else {
             return;
         }
-        channel.send("member", kind, name, has(member, Modifier.STATIC), isInherited, text);
+        boolean isField = member instanceof VariableElement;
+        String result = erased(isField ? type : ((ExecutableType) type).getReturnType());
+        int parameters = isField ? 0 : ((ExecutableType) type).getParameterTypes().size();
+        boolean isVariadic = !isField && ((ExecutableElement) member).isVarArgs();
+        channel.send("member", kind, name, has(member, Modifier.STATIC), isInherited, text, result, parameters, isVariadic);
+    }
+
+    /** Empty for a type variable, which may stand for anything. */
+    private String erased(TypeMirror type) {
+        switch (type.getKind()) {
+            case ARRAY:
+                return erased(((ArrayType) type).getComponentType()) + "[]";
+            case DECLARED:
+                return ((TypeElement) types.asElement(type)).getQualifiedName().toString();
+            default:
+                boolean isKeyword = type.getKind().isPrimitive() || type.getKind() == TypeKind.VOID;
+                return isKeyword ? type.getKind().name().toLowerCase(Locale.ROOT) : "";
+        }
     }
 
     private static String signature(ExecutableElement method, ExecutableType type) {

@@ -9,16 +9,30 @@ use throwback_java::source::{Method, Source};
 use throwback_prompts::{Facts, Template};
 
 pub(super) use self::test_sources::{TestSource, TestSources};
+use super::judge::Target;
 use super::{Judge, Task};
 use crate::Error;
 
 /// A task's file as the model is to see it, without the exception-related code of one method.
-struct Subject<'a> {
-    judge: &'a Judge,
-    task: &'a Task,
-    module: &'a Module,
-    source: Source,
-    method: Method,
+pub(super) struct Subject<'a> {
+    pub judge: &'a Judge,
+    pub task: &'a Task,
+    pub module: &'a Module,
+    pub source: Source,
+    pub method: Method,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(judge: &'a Judge, target: &'a Target, task: &'a Task) -> Result<Self, Error> {
+        let source = Source::parse(target.text_with(&super::Candidate::new(&task.stripped, Vec::new())));
+        let method = source.find(&task.class, &task.method, &task.parameters).ok_or_else(|| {
+            Error::Input(format!(
+                "the `stripped` of `{}` is not that method; run `throwback mine` again",
+                task.id
+            ))
+        })?;
+        Ok(Self { judge, task, module: target.module()?, source, method })
+    }
 }
 
 /// Only the context that `template` reads is gathered, so `base` needs no JVM.
@@ -42,14 +56,7 @@ pub(super) fn facts(
     }
 
     let target = judge.target(task)?;
-    let source = Source::parse(target.text_with(&super::Candidate::new(&task.stripped, Vec::new())));
-    let method = source.find(&task.class, &task.method, &task.parameters).ok_or_else(|| {
-        Error::Input(format!(
-            "the `stripped` of `{}` is not that method; run `throwback mine` again",
-            task.id
-        ))
-    })?;
-    let subject = Subject { judge, task, module: target.module()?, source, method };
+    let subject = Subject::new(judge, &target, task)?;
     let find = |names: &[String]| tests.find(judge, &target, names);
     let mut shown = find(&task.exceptional_tests)?;
     shown.retain(|test| facts.shows(&test.text()));

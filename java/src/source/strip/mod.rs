@@ -10,6 +10,7 @@ mod text;
 
 use tree_sitter::Node;
 
+pub(super) use self::rules::completes_normally;
 use super::tree::{self, children};
 use super::{Edit, Method, Source, WRAPPER, apply, simple_name};
 
@@ -105,7 +106,7 @@ impl Source {
     }
 
     /// The variables or the class that `statement` brings into scope.
-    fn declared_names<'a>(&'a self, statement: Node<'a>) -> Vec<&'a str> {
+    pub(super) fn declared_names<'a>(&'a self, statement: Node<'a>) -> Vec<&'a str> {
         match statement.kind() {
             "local_variable_declaration" => (children(statement).into_iter())
                 .filter(|node| node.kind() == "variable_declarator")

@@ -215,7 +215,7 @@ pub(super) fn following(statement: Node<'_>) -> Vec<Node<'_>> {
 }
 
 /// False only where control plainly cannot run off the end of `sequence`.
-pub(super) fn completes_normally(sequence: &[Node<'_>]) -> bool {
+pub(in crate::source) fn completes_normally(sequence: &[Node<'_>]) -> bool {
     let mut ends = vec![sequence.last().copied()];
     while let Some(end) = ends.pop() {
         let Some(end) = end else { return true };

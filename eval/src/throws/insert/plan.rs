@@ -1,0 +1,218 @@
+//! Where each sample must add code.
+//!
+//! Left to itself a small model declines every site. So each sample gets a plan, and the plans share the samples by
+//! how well they fit what the failing tests did. The model decides only whether to add more.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use throwback_java::source::{Site, SiteKind};
+
+use super::form::try_ends;
+
+/// After so many samples the plans come round again. The last of them is open.
+const CYCLE: usize = 20;
+const MOST_PLANNED_GUARDS: usize = 3;
+
+/// In the order in which they can follow each other at one site. A class is the one that is caught.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Act {
+    CloseTry(Option<String>),
+    Guard,
+    OpenTry,
+    Throw,
+    Else,
+    ElseIf,
+    Case,
+    Default,
+    Catch(Option<String>),
+}
+
+impl Act {
+    /// Those that need no other site.
+    pub fn at(kind: SiteKind) -> Vec<Self> {
+        match kind {
+            SiteKind::Before => vec![Self::Guard],
+            SiteKind::End { is_reached: true } => vec![Self::Guard, Self::Throw],
+            SiteKind::Else => vec![Self::Else, Self::ElseIf],
+            SiteKind::Case { lacks_default: true, .. } => vec![Self::Case, Self::Default],
+            SiteKind::Case { .. } => vec![Self::Case],
+            SiteKind::Catch => vec![Self::Catch(None)],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Each at its site.
+pub(super) type Duties = Vec<(usize, Act)>;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Plan {
+    /// In order.
+    pub duties: Duties,
+    /// Where the model may add guards of its own accord.
+    pub optional: Vec<usize>,
+    /// The expected types that get a throw each before any gets a second.
+    pub types: u32,
+    /// Anything may be added anywhere.
+    pub is_open: bool,
+    /// Conditions, without spaces, that the first guard must not have.
+    pub tried: Arc<HashSet<Vec<u8>>>,
+}
+
+/// What the failing tests show. Lines count from 0 at the method's first.
+#[derive(Debug, Default)]
+pub(super) struct Evidence {
+    /// The lines that each ran.
+    pub runs: Vec<BTreeSet<usize>>,
+    pub escapes: Vec<Escape>,
+    /// How many distinct calls should throw, and how many types.
+    pub expectations: usize,
+    pub types: usize,
+    /// If the method does not compile, each way to make it.
+    pub mends: Vec<Duties>,
+}
+
+/// An exception that left the method in place of the expected one.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Escape {
+    pub line: usize,
+    /// As a `catch` would name it.
+    pub class: String,
+    /// One such as a null pointer, which is usually prevented and not caught.
+    pub is_slip: bool,
+}
+
+/// The rival of the benchmarks: guards at the top, wherever the tests go.
+pub(super) fn at_the_top(sites: &[Site]) -> Vec<Plan> {
+    let takes_guard = Act::at(sites[0].kind).contains(&Act::Guard);
+    vec![Plan { duties: vec![(0, Act::Guard)], optional: vec![0], is_open: !takes_guard, ..Plan::default() }]
+}
+
+/// One for each sample of a cycle. Any first few are in proportion too, so a sample's plan does not depend on `n`.
+pub(super) fn spread(sites: &[Site], evidence: &Evidence) -> Vec<Plan> {
+    let weighed = Planner { sites, evidence }.plans();
+    let mut shares = vec![0.0; weighed.len()];
+    let mut next = || {
+        let claim = |index: &usize| weighed[*index].1 / (2.0 * shares[*index] + 1.0);
+        let index = (0..weighed.len()).rev().max_by(|a, b| claim(a).total_cmp(&claim(b)))?;
+        shares[index] += 1.0;
+        Some(weighed[index].0.clone())
+    };
+    (1..CYCLE).filter_map(|_| next()).chain([Plan { is_open: true, ..Plan::default() }]).collect()
+}
+
+/// The narrowest `try` around the statement at `line`.
+pub(super) fn try_around(sites: &[Site], line: usize, class: &str) -> Option<Duties> {
+    let start = (0..sites.len())
+        .rfind(|&index| sites[index].kind == SiteKind::Before && sites[index].line <= line)?;
+    Some(vec![(start, Act::OpenTry), (try_ends(sites, start).next()?, Act::CloseTry(Some(class.to_owned())))])
+}
+
+struct Planner<'a> {
+    sites: &'a [Site],
+    evidence: &'a Evidence,
+}
+
+impl Planner<'_> {
+    fn plans(&self) -> Vec<(Plan, f64)> {
+        let Evidence { mends, types, expectations, .. } = self.evidence;
+        let mut guarded: Vec<_> = (0..self.sites.len()).map(|site| (site, self.guard_weight(site))).collect();
+        guarded.retain(|(_, weight)| *weight > 0.0);
+        let mut additions = self.guards(&guarded);
+        if mends.is_empty() {
+            additions.extend(self.endings_and_catches());
+        } else {
+            // The mend throws too, and may be all that is missing.
+            additions.push((Vec::new(), if *expectations > 1 { 1.0 } else { 3.0 }));
+            let with = |mend: &Duties| {
+                let weight = 0.2 + self.reach(mend[0].0);
+                Vec::from_iter(
+                    additions.iter().map(|(duties, own)| ([&duties[..], mend].concat(), own * weight)),
+                )
+            };
+            additions = mends.iter().flat_map(with).collect();
+        }
+
+        // Each later site costs every sample the rows up to it, so only the best is offered, and only if needed.
+        let second =
+            guarded.iter().skip(1).rev().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| *expectations > 1);
+        let plan = |(mut duties, weight): (Duties, f64)| {
+            duties.sort();
+            let throws = duties.iter().filter(|(_, act)| *act != Act::OpenTry).count();
+            let own = duties.iter().filter(|(_, act)| *act == Act::Guard).map(|(site, _)| *site);
+            let optional = own.chain([0]).chain(second.map(|(site, _)| *site)).collect();
+            let all_types = if *types > 1 { (1 << types) - 1 } else { 0 };
+            let plan = Plan { duties, optional, types: all_types, ..Plan::default() };
+            (plan, weight * if throws < *types { 0.2 } else { 1.0 })
+        };
+        additions.into_iter().map(plan).collect()
+    }
+
+    /// One or more at a site, or one at the top and one further down.
+    fn guards(&self, sites: &[(usize, f64)]) -> Vec<(Duties, f64)> {
+        let by_count: [f64; MOST_PLANNED_GUARDS] = match self.evidence.expectations {
+            0 | 1 => [0.85, 0.15, 0.0],
+            2 => [0.45, 0.45, 0.1],
+            _ => [0.35, 0.35, 0.3],
+        };
+        let mut plans = Vec::new();
+        for &(site, weight) in sites {
+            for (count, share) in (1..).zip(by_count) {
+                let mut duties = vec![(site, Act::Guard); count];
+                if site > 0 && count > 1 {
+                    plans.push((duties.clone(), weight * share / 2.0));
+                    duties[0].0 = 0;
+                }
+                plans.push((duties, weight * share));
+            }
+        }
+        plans
+    }
+
+    fn guard_weight(&self, index: usize) -> f64 {
+        let site = &self.sites[index];
+        let opens_block = self.sites[..index].iter().all(|earlier| earlier.block != site.block);
+        let weight = match site.kind {
+            _ if index == 0 => return 1.0,
+            SiteKind::Before if self.evidence.escapes.iter().any(|escape| escape.line == site.line) => 0.5,
+            SiteKind::Before if site.follows_declaration => 0.35,
+            SiteKind::Before if opens_block => 0.15,
+            SiteKind::Before | SiteKind::End { is_reached: true } => 0.06,
+            _ => 0.0,
+        };
+        weight * self.reach(index)
+    }
+
+    fn endings_and_catches(&self) -> Vec<(Duties, f64)> {
+        let mut plans = Vec::new();
+        for (index, site) in self.sites.iter().enumerate() {
+            for act in Act::at(site.kind) {
+                let weight = match act {
+                    // A method with no code, whose whole job may be to refuse.
+                    Act::Throw if index == 0 => 3.0,
+                    Act::Default => 0.5,
+                    Act::Throw | Act::Case | Act::Else if site.block > 0 => 0.12,
+                    _ => continue,
+                };
+                plans.push((vec![(index, act)], weight * self.reach(index)));
+            }
+        }
+        for Escape { line, class, is_slip } in &self.evidence.escapes {
+            let weight = if *is_slip { 0.12 } else { 1.2 } / self.evidence.escapes.len() as f64;
+            plans.extend(try_around(self.sites, *line, class).map(|duties| (duties, weight)));
+        }
+        plans
+    }
+
+    /// The share of the failing tests that get to the site.
+    fn reach(&self, site: usize) -> f64 {
+        match &self.evidence.runs[..] {
+            [] => 0.5,
+            runs => {
+                runs.iter().filter(|run| run.contains(&self.sites[site].line)).count() as f64
+                    / runs.len() as f64
+            }
+        }
+    }
+}
