@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/check-tools.sh
-exec cargo run --release --locked -- retrofit examples/bank --method deposit --model smollm2-360m "$@"
+exec cargo run --release --locked -- retrofit examples/bank --model smollm2-360m "$@"

@@ -80,9 +80,21 @@ pub struct VerifierFlags {
     /// The JDK to use [default: JAVA_HOME, else the one on the PATH]
     #[arg(long, value_name = "FOLDER")]
     java_home: Option<PathBuf>,
-    /// Download nothing
+    #[command(flatten)]
+    pub offline: OfflineFlag,
+}
+
+#[derive(clap::Args)]
+pub struct OfflineFlag {
+    /// Open no connection, for a model or a dependency; HF_HUB_OFFLINE=1 does the same
     #[arg(long)]
-    pub offline: bool,
+    offline: bool,
+}
+
+impl OfflineFlag {
+    pub fn is_set(&self) -> bool {
+        self.offline || throwback_models::is_hub_offline()
+    }
 }
 
 impl VerifierFlags {
@@ -104,7 +116,7 @@ impl VerifierFlags {
         options.sandbox = !self.no_sandbox;
         options.allow_network = self.allow_network;
         options.java_home.clone_from(&self.java_home);
-        options.offline = self.offline;
+        options.offline = self.offline.is_set();
         options
     }
 }

@@ -1,7 +1,9 @@
 //! The `throwback` command.
 
+mod bundle;
 mod commands;
 mod flags;
+mod handover;
 mod model;
 mod progress;
 
@@ -16,7 +18,7 @@ use clap::Parser;
     after_help = "Exit status: 0 done; 1 something is left unsolved or unprocessed; 2 bad usage or input."
 )]
 enum Command {
-    /// Turn a method's failing exception tests into a verified patch
+    /// Turn failing exception tests into a verified patch
     Retrofit(commands::retrofit::Args),
     /// Turn Maven and Gradle projects into benchmark tasks
     Mine(commands::mine::Args),
@@ -34,6 +36,10 @@ enum Command {
     Tokenize(commands::tokenize::Args),
     /// Download and quantize a model, and print the path of its GGUF file
     Pull(commands::pull::Args),
+    /// Pack a model and projects' dependencies into a folder, for a machine without a network
+    Bundle(commands::bundle::Args),
+    /// Check the JDK, build tool, sandbox, GPU, memory and model, and say how to mend each
+    Doctor(commands::doctor::Args),
     /// Measure a model's prefill and decode speed against this machine's ceilings
     Bench(commands::bench::Args),
 }
@@ -47,6 +53,8 @@ fn main() -> ExitCode {
         Command::Sample(args) => commands::sample::run(args),
         Command::Tokenize(args) => commands::tokenize::run(args),
         Command::Pull(args) => commands::pull::run(args),
+        Command::Bundle(args) => commands::bundle::run(args),
+        Command::Doctor(args) => commands::doctor::run(args),
         Command::Bench(args) => commands::bench::run(args),
         Command::Verify(args) => commands::verify::run(args),
         Command::Report(args) => commands::report::run(args),

@@ -37,6 +37,8 @@ pub use constraint::{Constraint, Cursor};
 pub use default_model::DefaultModel;
 pub use error::Error;
 pub use local::{Engine, Options};
+#[doc(hidden)]
+pub use memory::host_bytes;
 pub use metrics::Metrics;
 pub use request::{FinishReason, Message, Prompt, Request, Sample, Sampling};
 pub use throwback_models::{Device, Kernels, Progress};

@@ -27,7 +27,7 @@ pub(crate) fn pool_pages(file: &ModelFile, step_rows: usize, limit: Option<u64>)
     Ok(((limit - fixed) / file.page_bytes()).min(u32::MAX.into()) as usize)
 }
 
-pub(crate) fn host_bytes() -> u64 {
+pub fn host_bytes() -> u64 {
     // SAFETY: `sysconf` takes no pointer.
     let (pages, page_bytes) =
         unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };

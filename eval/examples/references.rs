@@ -30,19 +30,27 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     write_tasks(&file, &tasks)?;
     let mut settings = Settings::default();
     (settings.n, settings.decode) = (SAMPLES, Decode::Insert);
-    let mut oracle = Oracle(tasks.iter().map(|it| (it.id.clone(), without_comments(&it.reference, false))).collect());
-    Evaluation::prepare(&file, &run, &[], &settings, &JudgeOptions::default(), &|_| {})?.run(&mut oracle, &|_| {})?;
+    let mut oracle =
+        Oracle(tasks.iter().map(|it| (it.id.clone(), without_comments(&it.reference, false))).collect());
+    Evaluation::prepare(&file, &run, &[], &settings, &JudgeOptions::default(), &|_| {})?
+        .run(&mut oracle, &|_| {})?;
 
     let mut first_pass = BTreeMap::new();
     for Verdict { key, judgement, .. } in jsonl::read_all(&run.join("verdicts.jsonl"))? {
         match judgement.outcome {
-            Outcome::Pass => drop(first_pass.entry(key.id).and_modify(|it| *it = key.sample.min(*it)).or_insert(key.sample)),
+            Outcome::Pass => drop(
+                first_pass.entry(key.id).and_modify(|it| *it = key.sample.min(*it)).or_insert(key.sample),
+            ),
             Outcome::NoCode => {}
             _ => println!("{}, sample {}: {}", key.id, key.sample, judgement.detail),
         }
     }
     let early = first_pass.values().filter(|sample| **sample < Settings::default().n).count();
-    println!("{} of {} references are accepted, {early} of them within the first ten samples", first_pass.len(), tasks.len());
+    println!(
+        "{} of {} references are accepted, {early} of them within the first ten samples",
+        first_pass.len(),
+        tasks.len()
+    );
     Ok(())
 }
 
@@ -71,7 +79,10 @@ impl Backend for Oracle {
             }
             if let Err(reached) = found {
                 let (before, after) = reference.split_at(reference.floor_char_boundary(reached));
-                println!("{id} stops between `{}` and `{after:.50}`", &before[before.floor_char_boundary(reached.saturating_sub(50))..]);
+                println!(
+                    "{id} stops between `{}` and `{after:.50}`",
+                    &before[before.floor_char_boundary(reached.saturating_sub(50))..]
+                );
             }
         }
         Ok(Metrics::default())
@@ -93,16 +104,23 @@ fn follow(start: Box<dyn Cursor>, reference: &str) -> Result<String, usize> {
         if rest.is_empty() {
             return String::from_utf8(text).map_err(|_| read);
         }
-        let skips = ["{", "}", "else"].into_iter().filter(|it| rest.starts_with(it.as_bytes())).map(|it| ("".as_bytes(), it.len(), 1));
-        let additions = [(" ", 0), ("\n", 0), ("\t", 0), ("{", 1), ("}", 1)].map(|(it, cost)| (it.as_bytes(), 0, cost));
+        let skips = ["{", "}", "else"]
+            .into_iter()
+            .filter(|it| rest.starts_with(it.as_bytes()))
+            .map(|it| ("".as_bytes(), it.len(), 1));
+        let additions =
+            [(" ", 0), ("\n", 0), ("\t", 0), ("{", 1), ("}", 1)].map(|(it, cost)| (it.as_bytes(), 0, cost));
         for (bytes, advance, cost) in [(&rest[..1], 1, 0)].into_iter().chain(skips).chain(additions) {
             let Some(cursor) = states[state].0.after(bytes) else { continue };
             let text = [&text, bytes].concat();
             let (code, spaces) = text.split_at(text.trim_ascii_end().len());
             let code: Vec<_> = code.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
             // A string could take any number of spaces and braces, and would then be another string.
-            let is_in_string = code.iter().filter(|byte| **byte == b'"').count() % 2 == 1 && cursor.after(b"  #").is_some();
-            if (advance > 0 && cost == 0 || !is_in_string) && seen.insert((read + advance, blake3::hash(&code), spaces.to_vec())) {
+            let is_in_string =
+                code.iter().filter(|byte| **byte == b'"').count() % 2 == 1 && cursor.after(b"  #").is_some();
+            if (advance > 0 && cost == 0 || !is_in_string)
+                && seen.insert((read + advance, blake3::hash(&code), spaces.to_vec()))
+            {
                 queue.push((score - cost, read + advance, states.len()));
                 states.push((cursor, text));
             }

@@ -2,7 +2,9 @@
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use crate::Error;
 
@@ -13,22 +15,37 @@ pub(crate) fn folder_of(file: &Path) -> &Path {
 
 /// Writes a file so that a reader, or a kill, meets either all of the old content or all of the new.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    let write = || {
-        let old = path.metadata().ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            // A device or a pipe must be written to, not replaced.
-            return std::fs::write(path, bytes);
-        }
-        let target = if old.is_some() { path.canonicalize()? } else { path.to_owned() };
-        let readable = std::fs::Permissions::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder_of(&target))?;
-        if let Some(old) = old {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(&target)?;
-        Ok(())
-    };
-    write().map_err(Error::io(path))
+    if path.metadata().is_ok_and(|old| !old.is_file()) {
+        // A device or a pipe must be written to, not replaced.
+        return std::fs::write(path, bytes).map_err(Error::io(path));
+    }
+    Staged::new(path, bytes)?.commit()
+}
+
+/// The new content of a file, safely on the disk beside it.
+pub(crate) struct Staged {
+    file: NamedTempFile,
+    target: PathBuf,
+}
+
+impl Staged {
+    pub fn new(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        let write = || {
+            let old = path.metadata().ok();
+            let target = if old.is_some() { path.canonicalize()? } else { path.to_owned() };
+            let readable = std::fs::Permissions::from_mode(0o666);
+            let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder_of(&target))?;
+            if let Some(old) = old {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            file.write_all(bytes)?;
+            file.as_file().sync_all()?;
+            Ok(Self { file, target })
+        };
+        write().map_err(Error::io(path))
+    }
+
+    pub fn commit(self) -> Result<(), Error> {
+        self.file.persist(&self.target).map(drop).map_err(|failure| Error::io(&self.target)(failure.error))
+    }
 }

@@ -16,6 +16,8 @@ pub struct Options {
     pub allow_network: bool,
     /// Keeps Maven from downloading.
     pub offline: bool,
+    /// A folder that takes the place of the user's own Maven repository and Gradle home, as `maven` and `gradle`.
+    pub dependencies: Option<PathBuf>,
     /// By default `$JAVA_HOME`, else the JDK whose `javac` is on the `PATH`.
     pub java_home: Option<PathBuf>,
     /// By default `$THROWBACK_CACHE`, else `throwback` in the user's cache folder.
@@ -30,6 +32,7 @@ impl Default for Options {
             sandbox: true,
             allow_network: false,
             offline: false,
+            dependencies: None,
             java_home: None,
             cache: None,
         }

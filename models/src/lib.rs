@@ -26,6 +26,8 @@ pub use device::{CardList, Device, Kernels};
 pub use error::{Error, Result};
 pub use files::{ModelFile, Progress};
 #[doc(hidden)]
+pub use files::{is_hub_offline, sha256};
+#[doc(hidden)]
 pub use gpu::Capacity;
 pub use model::{KvCache, Model};
 pub use text::Tokenizer;

@@ -43,7 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Evaluation::prepare(&args.tasks, &args.output, &args.prompt, &settings, &options, &progress)?;
     let default = args.model.is_empty().then_some(None);
     for name in args.model.iter().map(|name| Some(name.as_str())).chain(default) {
-        let mut backend = model::load(name, &args.engine, args.verifier.offline)?;
+        let mut backend = model::load(name, &args.engine, options.offline)?;
         args.decode.iter().try_for_each(|&decode| evaluation.run_with(&mut *backend, decode, &progress))?;
     }
     drop(display);

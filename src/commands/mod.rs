@@ -1,6 +1,8 @@
 //! One module for each command. An `Err` from its `run` is bad usage or input, and exits with 2.
 
 pub mod bench;
+pub mod bundle;
+pub mod doctor;
 pub mod eval;
 pub mod mine;
 pub mod prompts;

@@ -1,27 +1,26 @@
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use throwback_eval::records::Outcome;
-use throwback_eval::throws::{Attempt, Retrofit};
+use throwback_eval::Decode;
+use throwback_eval::throws::{Patch, Retrofit, Scope};
 
+use crate::bundle::Bundle;
 use crate::flags::{SamplingFlags, VerifierFlags};
+use crate::handover;
 use crate::model::{self, EngineFlags};
 use crate::progress::Display;
-
-/// Of the tests that were set aside.
-const MAX_LISTED: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder of a Maven or Gradle project
     project: PathBuf,
-    /// The method that lacks its throws: NAME, CLASS.NAME or CLASS.NAME(TYPES)
+    /// The method that lacks its throws: NAME, CLASS.NAME or CLASS.NAME(TYPES) [default: each that a failing
+    /// exception test is about]
     #[arg(long, value_name = "NAME")]
-    method: String,
-    /// A failing test to satisfy, as CLASS#METHOD, METHOD or CLASS; may be repeated
-    /// [default: those that expect an exception from a call of the method]
+    method: Option<String>,
+    /// A failing test to satisfy, as CLASS#METHOD, METHOD or CLASS; may be repeated [default: all that expect an
+    /// exception]
     #[arg(long, value_name = "NAME")]
     test: Vec<String>,
     /// Save the diff here too
@@ -30,15 +29,30 @@ pub struct Args {
     /// Apply the diff to the project
     #[arg(long)]
     write: bool,
+    /// Print the findings and the diff as JSON
+    #[arg(long)]
+    json: bool,
+    /// Only list the methods and their failing tests; needs no model
+    #[arg(long, conflicts_with_all = ["patch", "write"])]
+    list: bool,
     /// A GGUF file, a folder, a hub id or a short name
     #[arg(long)]
     model: Option<String>,
+    /// Take the model and the dependencies from a folder that `throwback bundle` made, and download nothing
+    #[arg(long, value_name = "FOLDER")]
+    bundle: Option<PathBuf>,
     /// base, full, excoder, base+CONTEXT, or a template file [default: base]
     #[arg(long)]
     prompt: Option<String>,
-    /// The most batches of n samples to draw while none passes
+    /// insert (only add to the method), top (only add guards at its top) or free
+    #[arg(long, value_name = "MODE", default_value = "insert")]
+    decode: Decode,
+    /// The most batches of n fresh samples to draw for a method while nothing passes
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     batches: u32,
+    /// The most batches of n samples that are shown why the best one failed
+    #[arg(long, value_name = "ROUNDS", default_value_t = 4, value_parser = clap::value_parser!(u32).range(..=100))]
+    repair: u32,
     #[command(flatten)]
     sampling: SamplingFlags,
     #[command(flatten)]
@@ -47,7 +61,7 @@ pub struct Args {
     verifier: VerifierFlags,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if let Some(path) = &args.patch {
         let has_folder = std::path::absolute(path)?.parent().is_some_and(|folder| folder.is_dir());
         ensure!(
@@ -56,55 +70,52 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             path.display()
         );
     }
-    let display = Display::new();
+    let mut options = args.verifier.options_beside_model();
+    if let Some(folder) = &args.bundle {
+        let bundle = Bundle::open(folder)?;
+        (options.offline, options.dependencies) = (true, Some(bundle.dependencies()));
+        args.model.get_or_insert(bundle.model());
+    }
+    let (display, mut scope, mut settings) = (Display::new(), Scope::default(), args.sampling.settings());
     let progress = |progress| display.show(progress);
-    let (options, prompt) = (args.verifier.options_beside_model(), args.prompt.as_deref());
-    let Some(retrofit) =
-        Retrofit::prepare(&args.project, &args.method, &args.test, prompt, &options, &progress)?
-    else {
-        display.note(format!("Nothing to do: no exception test of `{}` fails.", args.method));
-        return Ok(ExitCode::SUCCESS);
+    (scope.method, scope.tests, scope.prompt) = (args.method, args.test, args.prompt);
+    (settings.decode, settings.repair) = (args.decode, args.repair);
+
+    let retrofit = Retrofit::find(&args.project, &scope, &options, &progress)?;
+    let attempt = if retrofit.has_work() && !args.list {
+        let mut backend = model::load(args.model.as_deref(), &args.engine, options.offline)?;
+        retrofit.solve(&mut *backend, &settings, args.batches, &progress)?
+    } else {
+        retrofit.findings()
     };
-    let mut backend = model::load(args.model.as_deref(), &args.engine, args.verifier.offline)?;
-    let attempt = retrofit.solve(&mut *backend, &args.sampling.settings(), args.batches, &progress)?;
     drop(display);
 
-    eprintln!("{}", summary(&attempt));
+    let diff = attempt.patch.as_ref().map_or(&[][..], Patch::diff);
+    eprint!("{}", handover::summary(&attempt, args.list));
+    match (args.json, args.list) {
+        (true, _) => super::print(format!("{:#}\n", handover::json(&attempt)))?,
+        (false, true) => {
+            super::print(attempt.methods.iter().map(|it| format!("{}\n", it.id)).collect::<String>())?
+        }
+        (false, false) => super::print(diff)?,
+    }
     if let Some(patch) = &attempt.patch {
-        super::print(patch.diff())?;
         if let Some(path) = &args.patch {
-            std::fs::write(path, patch.diff()).with_context(|| path.display().to_string())?;
+            std::fs::write(path, diff).with_context(|| path.display().to_string())?;
         }
         if args.write {
+            ignore_interruptions();
             patch.apply()?;
-            eprintln!("Wrote {}", patch.path().display());
+            patch.paths().for_each(|path| eprintln!("Wrote {}", path.display()));
         }
     }
-    Ok(super::exit_code(attempt.patch.is_some()))
+    Ok(super::exit_code(attempt.unsolved_tests.is_empty()))
 }
 
-fn summary(attempt: &Attempt) -> String {
-    let Attempt { judgements, set_aside, tests, .. } = attempt;
-    let mut lines: Vec<_> = (set_aside.iter().take(MAX_LISTED))
-        .map(|one| format!("Set aside, as it does not pass without a patch either: {}", one.test))
-        .collect();
-    lines.extend(
-        (set_aside.len() > MAX_LISTED).then(|| format!("Set aside {} tests in all.", set_aside.len())),
-    );
-
-    let mut by_outcome = BTreeMap::<_, Vec<_>>::new();
-    for judgement in judgements {
-        by_outcome.entry(judgement.outcome).or_default().push(judgement);
+/// The files take a moment to replace, and the command ends with that.
+fn ignore_interruptions() {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: ignoring a signal installs no code.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
     }
-    let drawn = judgements.len();
-    if let Some(passed) = by_outcome.get(&Outcome::Pass).map(Vec::len) {
-        lines.push(format!("{passed} of {drawn} samples pass all {tests} tests. This is the simplest:"));
-    } else {
-        lines.push(format!("None of {drawn} samples passes. Try a larger --model, or more --batches."));
-        for (outcome, judgements) in by_outcome {
-            let example = judgements[0].detail.lines().next().unwrap_or_default();
-            lines.push(format!("  {} {}, such as: {example}", judgements.len(), outcome.name()));
-        }
-    }
-    lines.join("\n")
 }

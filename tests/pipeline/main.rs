@@ -3,7 +3,9 @@
 mod bench;
 mod commands;
 mod evaluation;
+mod finding;
 mod fixture;
+mod insertion;
 mod real_model;
 mod repair;
 mod report;

@@ -124,3 +124,43 @@ fn a_context_of_131k_tokens_is_not_allocated() {
     assert!(stderr.contains("the KV pool holds 16368; give a larger `--memory`"), "{stderr}");
     assert_eq!(workspace.records("out.jsonl").len(), 10);
 }
+
+#[test]
+fn insertion_always_adds_a_throw_and_gives_the_same_bytes_however_it_is_computed() {
+    let workspace = Workspace::mined();
+    let samples = |run: &str, flags: &[&str]| {
+        let command = ["eval", "tasks.jsonl", "-o", run, "-n", "4", "--decode", "insert", "--model", &MODEL];
+        let (code, _, stderr) = workspace.throwback(&[&command, flags].concat());
+        assert_eq!(code, 0, "{stderr}");
+        let mut samples = workspace.records(&format!("{run}/samples.jsonl"));
+        samples.sort_by_key(|sample| (sample["id"].to_string(), sample["sample"].as_u64()));
+        samples
+    };
+    let merged = samples("merged", &[]);
+    let whole: Vec<_> = merged.iter().filter(|sample| sample["finish_reason"] == "stop").collect();
+    assert!(whole.len() >= 6, "{merged:?}");
+    for text in whole.iter().map(|sample| sample["text"].as_str().unwrap()) {
+        assert!(text.contains("throw new Illegal") && text.contains("= amount;"), "{text}");
+    }
+    if Kernels::available() != [Kernels::Portable] {
+        assert_eq!(samples("apart", &["--no-merge", "--threads", "1"]), merged);
+    }
+}
+
+#[test]
+fn the_doctor_names_each_problem_with_its_cure() {
+    let workspace = Workspace::example();
+    let (code, report, _) = workspace.throwback(&["doctor", "--model", &MODEL]);
+    assert_eq!((code, report.lines().count()), (0, 6), "{report}");
+
+    fs::create_dir(workspace.path("bundle")).unwrap();
+    fs::write(workspace.path("bundle/a.jar"), "abd").unwrap();
+    let sums = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad  a.jar\r\n";
+    fs::write(workspace.path("bundle/SHA256SUMS"), sums).unwrap();
+    let (code, report, _) =
+        workspace.throwback(&["doctor", "--java-home", ".", "--bundle", "bundle", "--model", "no/model"]);
+    for problem in ["Install JDK 8", "a.jar is damaged", "run `throwback pull --model no/model`"] {
+        assert!(code == 1 && report.contains(problem), "{report}");
+    }
+    workspace.assert_refused(&["bundle", "my bank", "-o", "my bank", "--model", &MODEL], "has other files");
+}

@@ -3,7 +3,7 @@
 mod evaluation;
 pub(crate) mod folder;
 pub(crate) mod manifest;
-mod repair;
+pub(crate) mod repair;
 mod verification;
 
 use std::collections::HashSet;

@@ -29,14 +29,17 @@ pub(super) fn prompts<K: Kind>(
             chains.entry((sample.text, feedback)).or_default().push(key);
         }
     }
-    let start = match first {
+    Ok(chains
+        .into_iter()
+        .map(|((answer, feedback), keys)| (prompt(first, &answer, &feedback), keys))
+        .collect())
+}
+
+pub(crate) fn prompt(first: &Prompt, answer: &str, feedback: &str) -> Prompt {
+    let mut messages = match first {
         Prompt::Chat(messages) => messages.clone(),
         Prompt::Raw(text) => vec![Message::new("user", text)],
     };
-    let prompt = |(answer, feedback)| {
-        Prompt::Chat(
-            [&start[..], &[Message::new("assistant", answer), Message::new("user", feedback)]].concat(),
-        )
-    };
-    Ok(chains.into_iter().map(|(turns, keys)| (prompt(turns), keys)).collect())
+    messages.extend([Message::new("assistant", answer), Message::new("user", feedback)]);
+    Prompt::Chat(messages)
 }

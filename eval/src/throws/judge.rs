@@ -3,6 +3,7 @@
 mod baseline;
 mod beyond;
 mod memo;
+mod placeholders;
 mod target;
 
 use std::fmt::Debug;
@@ -27,6 +28,7 @@ pub struct Judge {
     pub(super) verifier: Verifier,
     /// Each with the project's hash.
     projects: Memo<PathBuf, (Arc<Build>, String)>,
+    runnable: Memo<PathBuf, Arc<Build>>,
     baselines: Memo<blake3::Hash, Arc<Baseline>>,
     suites: Memo<blake3::Hash, Arc<Suite>>,
 }
@@ -37,6 +39,7 @@ impl Judge {
         Ok(Self {
             verifier: Verifier::new(options)?,
             projects: Memo::default(),
+            runnable: Memo::default(),
             baselines: Memo::default(),
             suites: Memo::default(),
         })
@@ -59,6 +62,20 @@ impl Judge {
     pub(super) fn open_with_hash(&self, project: &Path) -> Result<(Arc<Build>, String), Error> {
         let open = || Ok((Arc::new(self.verifier.build(project)?), project_hash(project)?));
         self.projects.get(project.to_owned(), open)
+    }
+
+    /// As [`Self::open`], with placeholders in the methods that do not compile.
+    pub fn open_runnable(&self, project: &Path) -> Result<Arc<Build>, Error> {
+        self.runnable
+            .get(project.to_owned(), || placeholders::with_placeholders(&self.verifier, &self.open(project)?))
+    }
+
+    /// Runs all the exceptional tests on a candidate, whether or not one fails.
+    pub(super) fn run_exceptional(&self, task: &Task, candidate: &Candidate) -> Result<Report, Error> {
+        let baseline = self.exceptional_baseline(task)?;
+        let mut job = baseline.target.job(candidate, baseline.stages.to_vec(), baseline.patience);
+        job.confirms = false;
+        Ok(self.verifier.run(baseline.target.module()?, &job)?)
     }
 
     /// What the task's tests do on its reference. It is measured once.
@@ -125,7 +142,10 @@ impl Judge {
                 "{project} has changed since its tasks were made; mine it again"
             )));
         }
-        Target::find(&self.verifier, build, task)
+        Target::find(
+            if task.reference == task.stripped { self.open_runnable(&task.project)? } else { build },
+            task,
+        )
     }
 }
 

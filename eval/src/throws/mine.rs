@@ -14,7 +14,7 @@ use super::judge::{BASELINE_PATIENCE, patience_after};
 use super::{Candidate, Judge, Task};
 use crate::Error;
 pub use funnel::{Dropped, Filter, Funnel};
-use survey::{Survey, Test};
+pub(super) use survey::{Survey, Test};
 
 #[derive(Debug)]
 #[non_exhaustive]
@@ -36,7 +36,7 @@ pub fn mine(judge: &Judge, project: &Path, on_step: &dyn Fn(&str)) -> Result<Min
     mined.funnel.notes.extend_from_slice(build.adjustments());
     for module in build.modules() {
         on_step("running the tests with probes");
-        let survey = Survey::take(&judge.verifier, &build, module, &mut mined.funnel)?;
+        let survey = Survey::take(&judge.verifier, &build, module, &mut mined.funnel, false)?;
         let reached: Vec<_> = (0..survey.methods.len())
             .filter(|number| survey.methods[*number].1.has_throw)
             .filter(|number| survey.exception_tests().any(|test| test.trace.entered.contains(number)))

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::files::relative;
 use super::module::Module;
+use super::tools::Attached;
 use super::{Build, Builder, tools};
 use crate::error::{At, CompileError, Error, Result};
 
@@ -24,25 +25,21 @@ impl Builder {
         } else {
             Command::new(tools::on_path("gradle").ok_or(Error::NoGradle)?)
         };
-        let output = (gradle.current_dir(tree).env("JAVA_HOME", &self.jdk.home).stdin(Stdio::null()))
-            .args([
-                "--quiet",
-                "--console=plain",
-                "--no-daemon",
-                "--no-parallel",
-                "--continue",
-                "--init-script",
-            ])
-            .arg(&script)
-            .args(["-Dorg.gradle.configuration-cache=false", "-Dfile.encoding=UTF-8"])
-            .args([
-                format!("-Dthrowback.tree={}", tree.display()),
-                format!("-Dthrowback.models={}", models.display()),
-            ])
-            .args(self.offline.then_some("--offline"))
-            .args(["throwbackModel", "throwbackBuild"])
-            .output()
-            .at(Path::new("gradle"))?;
+        let output = (gradle
+            .current_dir(tree)
+            .env("JAVA_HOME", &self.jdk.home)
+            .envs(self.dependencies.iter().map(|it| ("GRADLE_USER_HOME", it.join("gradle")))))
+        .args(["--quiet", "--console=plain", "--no-daemon", "--no-parallel", "--continue", "--init-script"])
+        .arg(&script)
+        .args(["-Dorg.gradle.configuration-cache=false", "-Dfile.encoding=UTF-8"])
+        .args([
+            format!("-Dthrowback.tree={}", tree.display()),
+            format!("-Dthrowback.models={}", models.display()),
+        ])
+        .args(self.offline.then_some("--offline"))
+        .args(["throwbackModel", "throwbackBuild"])
+        .run_attached()
+        .at(Path::new("gradle"))?;
 
         let log = String::from_utf8_lossy(&output.stderr);
         let errors = if output.status.success() { Vec::new() } else { compile_errors(&log, tree) };

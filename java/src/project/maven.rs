@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::files::relative;
 use super::module::Module;
+use super::tools::Attached;
 use super::{Build, Builder, files, pom, tools};
 use crate::error::{At, CompileError, Error, Result};
 
@@ -94,9 +95,13 @@ impl Builder {
             .args(["--batch-mode", "--quiet", "-Dstyle.color=never", "-Dmdep.outputEncoding=UTF-8"])
             .arg(format!("-Dmdep.outputFile={CLASSPATH_FILE}"))
             .args(self.offline.then_some("--offline"))
+            .args(
+                self.dependencies
+                    .iter()
+                    .map(|it| format!("-Dmaven.repo.local={}", it.join("maven").display())),
+            )
             .args(arguments)
-            .stdin(Stdio::null())
-            .output()
+            .run_attached()
             .at(&maven)?;
         let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).replace("\x1b[0m", "");
         Ok((!output.status.success()).then_some(log))

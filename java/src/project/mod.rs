@@ -84,6 +84,7 @@ pub(crate) struct Builder {
     pub jdk: Jdk,
     pub cache: PathBuf,
     offline: bool,
+    dependencies: Option<PathBuf>,
 }
 
 impl Builder {
@@ -92,14 +93,16 @@ impl Builder {
         let cache = options.cache_folder()?;
         // Maven reports real paths, and we compare ours with them.
         let cache = fs::create_dir_all(&cache).and_then(|()| cache.canonicalize()).at(&cache)?;
-        Ok(Self { jdk, cache, offline: options.offline })
+        let dependencies =
+            options.dependencies.as_ref().map(|folder| folder.canonicalize().at(folder)).transpose()?;
+        Ok(Self { jdk, cache, offline: options.offline, dependencies })
     }
 
     /// Builds `project` as it would be with these contents for these files.
-    pub fn build(&self, project: &Path, replaced: &[(&str, &[u8])]) -> Result<Build> {
+    pub fn build(&self, project: &Path, replaced: &[(&str, Vec<u8>)]) -> Result<Build> {
         // The model holds absolute paths, so a cache that was moved starts afresh.
         let inputs = (MODEL_FORMAT, files::project_hash(project)?, replaced, &self.jdk, &self.cache);
-        let key = blake3::hash(format!("{inputs:?}").as_bytes()).to_hex();
+        let key = blake3::hash(format!("{inputs:?}{:?}", self.dependencies).as_bytes()).to_hex();
         let entry = self.cache.join("projects").join(&key[..32]);
         fs::create_dir_all(&entry).at(&entry)?;
         let lock = File::create(entry.join("lock")).at(&entry)?;
@@ -130,7 +133,8 @@ impl Builder {
         Ok(build)
     }
 
-    pub fn rebuild(&self, build: &Build, file: &str, text: &str) -> Result<Build> {
-        self.build(&build.project, &[(file, &build.encode_source(file, text)?)])
+    pub fn rebuild(&self, build: &Build, texts: &[(String, String)]) -> Result<Build> {
+        let encoded = texts.iter().map(|(file, text)| Ok((file.as_str(), build.encode_source(file, text)?)));
+        self.build(&build.project, &encoded.collect::<Result<Vec<_>>>()?)
     }
 }

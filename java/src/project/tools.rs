@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
 
 use crate::error::{At, Error, Result};
 use crate::options::{Options, path_from_env};
@@ -43,6 +43,25 @@ impl Jdk {
             Some(12..=19) => 7,
             _ => 8,
         }
+    }
+}
+
+pub(crate) trait Attached {
+    /// Runs it to its end, or to ours: a build would otherwise go on after a kill.
+    fn run_attached(&mut self) -> std::io::Result<Output>;
+}
+
+impl Attached for Command {
+    fn run_attached(&mut self) -> std::io::Result<Output> {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the hook makes one system call, which takes integers.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(self, || {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            })
+        };
+        self.stdin(Stdio::null()).output()
     }
 }
 

@@ -2,9 +2,15 @@
 
 use super::{Edit, Method, Source};
 
-const GIVE_UP: &str = "throw new java.lang.AssertionError(\"this path is not written yet\");";
+fn give_up() -> String {
+    format!("throw new java.lang.AssertionError(\"{}\");", Source::NOT_WRITTEN)
+}
 
 impl Source {
+    /// The message with which a stand-in fails.
+    #[doc(hidden)]
+    pub const NOT_WRITTEN: &str = "this path is not written yet";
+
     /// Makes it compile though it lacks a last `throw` or a `catch`. It runs as before until it gets there.
     #[doc(hidden)]
     pub fn with_loose_ends_tied(&self, method: &Method) -> Option<Edit> {
@@ -21,7 +27,7 @@ impl Source {
     pub fn without_code(&self, method: &Method) -> Option<Edit> {
         let range = method.statements.clone()?;
         let lines = "\n".repeat(self.text[range.clone()].matches('\n').count());
-        Some(Edit::replace(range, format!("{GIVE_UP}{lines}")))
+        Some(Edit::replace(range, give_up() + &lines))
     }
 
     /// Makes it throw what it threw, and fail where it returned. It needs Java 7.
@@ -30,14 +36,15 @@ impl Source {
         self.around(method, |code| {
             format!(
                 "boolean $threw = false; try {{ if (true) {{{code}}} }} \
-                 catch (java.lang.Throwable $e) {{ $threw = true; throw $e; }} finally {{ if (!$threw) {GIVE_UP} }}"
+                 catch (java.lang.Throwable $e) {{ $threw = true; throw $e; }} finally {{ if (!$threw) {} }}",
+                give_up()
             )
         })
     }
 
     fn around(&self, method: &Method, wrap: impl Fn(&str) -> String) -> Option<Edit> {
         let (range, ending) =
-            (method.statements.clone()?, if self.returns_value(method) { GIVE_UP } else { "" });
-        Some(Edit::replace(range.clone(), wrap(&self.text[range]) + ending))
+            (method.statements.clone()?, if self.returns_value(method) { give_up() } else { String::new() });
+        Some(Edit::replace(range.clone(), wrap(&self.text[range]) + &ending))
     }
 }

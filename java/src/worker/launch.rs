@@ -8,6 +8,7 @@ use super::scratch::Scratch;
 use crate::error::{At, Error, Result};
 use crate::project::Builder;
 use crate::project::module::Module;
+use crate::project::tools::Attached;
 
 macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../worker/throwback/", $name, ".java")))),*] };
@@ -84,7 +85,7 @@ pub(super) fn worker_classes(builder: &Builder, module: &Module) -> Result<PathB
         fs::write(&file, text).at(&file)?;
         javac.arg(file);
     }
-    let output = javac.output().at(&builder.jdk.tool("javac"))?;
+    let output = javac.run_attached().at(&builder.jdk.tool("javac"))?;
     if !output.status.success() {
         let errors = String::from_utf8_lossy(&output.stderr);
         return Err(Error::Worker(format!("it does not compile with this JDK and JUnit:\n{errors}")));

@@ -95,7 +95,12 @@ impl Verifier {
 
     /// Builds the same project with another text for one file, as one that mends its compile errors.
     pub fn rebuild(&self, build: &Build, file: &str, text: &str) -> Result<Build> {
-        self.builder.rebuild(build, file, text)
+        self.rebuild_with(build, &[(file.to_owned(), text.to_owned())])
+    }
+
+    /// As [`Self::rebuild`], with texts for any number of files.
+    pub fn rebuild_with(&self, build: &Build, texts: &[(String, String)]) -> Result<Build> {
+        self.builder.rebuild(build, texts)
     }
 
     /// The tests that the build would run, in the order of their names.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClientSync, HFError};
 
-use super::{Progress, gguf, local_name, read_json};
+use super::{Progress, checksum, gguf, local_name, read_json};
 use crate::{Error, Result};
 
 const SHORT_NAMES: [(&str, &str); 11] = [
@@ -37,6 +37,10 @@ fn repository(name: &str) -> Option<(&str, &str, Option<&str>)> {
         .then_some((owner, repository, file))
 }
 
+pub fn is_hub_offline() -> bool {
+    std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| !matches!(&*value, "" | "0"))
+}
+
 /// Gives the model's name, and a GGUF file or a folder of safetensors. A cached model causes no request.
 pub(super) fn fetch(name: &str, offline: bool, progress: &Progress) -> Result<(String, PathBuf)> {
     let unavailable = |problem: String| Error::Unavailable { name: name.to_owned(), problem };
@@ -47,7 +51,8 @@ pub(super) fn fetch(name: &str, offline: bool, progress: &Progress) -> Result<(S
         )));
     };
     let short_name = file.map_or(repository.to_owned(), |file| local_name(Path::new(file)));
-    let offline = offline || std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| !matches!(&*value, "" | "0"));
+    let offline = offline || is_hub_offline();
+    let id = format!("{owner}/{repository}");
     let repository =
         HFClientSync::new().map_err(|error| unavailable(error.to_string()))?.model(owner, repository);
 
@@ -56,17 +61,22 @@ pub(super) fn fetch(name: &str, offline: bool, progress: &Progress) -> Result<(S
             let reporter = Reporter { what: format!("downloading {filename}"), progress: progress.clone() };
             let request = repository.download_file().filename(filename).local_files_only(local_only);
             match request.maybe_progress((!local_only).then_some(reporter)).send() {
-                Ok(path) => Ok(Some(path)),
+                Ok(path) if local_only => Ok(Some(path)),
+                Ok(path) => checksum::verify_download(&path).map(|()| Some(path)),
+                Err(HFError::AuthRequired { .. } | HFError::Forbidden { .. }) => Err(unavailable(format!(
+                    "the hub refuses it, as it does a gated, private or misspelt one. For a gated model, accept its terms \
+                     at https://huggingface.co/{id}, make a read token in your settings there, and set HF_TOKEN to it"
+                ))),
                 Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => Ok(None),
                 Err(error) => Err(unavailable(format!(
-                    "{error}; check the name and the network, set HF_TOKEN for a gated model, or give a local path"
+                    "{error}; check the name and the network, set HF_TOKEN for a private model, or give a local path"
                 ))),
             }
         };
         let missing = |filename: &str| match local_only {
-            true => {
-                unavailable(format!("{filename} is not cached; run `throwback pull` with a network first"))
-            }
+            true => unavailable(format!(
+                "{filename} is not cached; run `throwback pull --model {name}` with a network first"
+            )),
             false => unavailable(format!(
                 "it has no {filename}; for a GGUF repository, add `:FILE.gguf` to the name"
             )),

@@ -1,6 +1,7 @@
 //! From a name that a user gives to an open GGUF file.
 
 mod cache;
+mod checksum;
 mod convert;
 mod gguf;
 mod hub;
@@ -10,7 +11,9 @@ pub(crate) mod random;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use checksum::sha256;
 pub(crate) use gguf::{Gguf, RawMatrix};
+pub use hub::is_hub_offline;
 
 use crate::config::Config;
 use crate::{Error, Result, Tokenizer};
@@ -42,6 +45,11 @@ impl ModelFile {
     /// The GGUF file, or the first part of a split one.
     pub fn path(&self) -> &Path {
         self.gguf.path()
+    }
+
+    /// All its GGUF files.
+    pub fn parts(&self) -> Vec<PathBuf> {
+        gguf::parts(self.path())
     }
 
     pub fn tokenizer(&self) -> Result<Tokenizer> {

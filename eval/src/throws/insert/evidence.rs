@@ -29,6 +29,8 @@ pub(super) struct Failures {
     traces: Vec<Trace>,
     /// The distinct code that should throw.
     calls: BTreeSet<String>,
+    /// The places of the arguments that look wrong in those calls.
+    suspects: BTreeSet<usize>,
     /// Qualified.
     pub expected: Vec<String>,
 }
@@ -39,7 +41,12 @@ impl Failures {
         let mut report = subject.trace(tests)?;
         let passes = |test: &&TestSource| report.result(&test.name).is_some_and(|result| result.passed());
         let (passing, failing): (Vec<_>, Vec<_>) = tests.iter().partition(passes);
-        let mut failures = Self { traces: Vec::new(), calls: BTreeSet::new(), expected: Vec::new() };
+        let mut failures = Self {
+            traces: Vec::new(),
+            calls: BTreeSet::new(),
+            suspects: BTreeSet::new(),
+            expected: Vec::new(),
+        };
         let mut asked = BTreeSet::new();
         for TestSource { name, file, source, method } in if failing.is_empty() { passing } else { failing } {
             failures.traces.extend(report.traces.remove(name));
@@ -50,6 +57,17 @@ impl Failures {
                     source.text()[method.body.as_ref().map_or(span.start, |it| it.start)..span.end]
                         .to_owned(),
                 );
+            }
+            let calls = source
+                .calls(method)
+                .into_iter()
+                .filter(|call| call.could_call(&subject.method) && call.arguments.is_some());
+            for (call, scenario) in calls.zip(source.scenarios(method, &subject.method)) {
+                let is_expected_to_throw = expectations.iter().any(|it| it.span.contains(&call.start));
+                let places = (0..)
+                    .zip(&scenario.arguments)
+                    .filter(|(_, it)| is_expected_to_throw && looks_wrong(&it.text));
+                failures.suspects.extend(places.map(|(place, _)| place));
             }
             let types = expectations.into_iter().filter_map(|expectation| expectation.exception);
             let types: Vec<_> = types.filter(|name| asked.insert((file, name.clone()))).collect();
@@ -81,7 +99,11 @@ impl Failures {
                 escapes.push(escape);
             }
         }
+        let parameters = source.variables(method).into_iter().filter(|variable| variable.is_parameter);
+        let parameters: Vec<_> = parameters.map(|variable| variable.name).collect();
         Ok(Evidence {
+            suspects: self.suspects.iter().filter_map(|place| parameters.get(*place).cloned()).collect(),
+            parameters,
             runs: self.traces.into_iter().map(|trace| trace.entered).collect(),
             escapes,
             expectations: self.calls.len(),
@@ -89,6 +111,13 @@ impl Failures {
             mends: Mender { subject, source, method, sites }.mends(lookup)?,
         })
     }
+}
+
+fn looks_wrong(argument: &str) -> bool {
+    let value = argument.rsplit(')').next().unwrap_or(argument).trim();
+    matches!(value, "null" | r#""""#)
+        || value.starts_with('-')
+        || value.starts_with("new ") && value.ends_with("[0]")
 }
 
 /// Those of a test that are about a call of `target`, or else all.

@@ -45,7 +45,8 @@ struct Reading {
 enum Goal {
     /// With how much of it has been read.
     Text(Rc<str>, usize),
-    Condition(Expression),
+    /// With the rest of the name that it must start with.
+    Condition(Expression, Rc<[u8]>),
     Arguments(Expression),
     /// Up to and with this byte.
     Label(u8, Vec<u8>),
@@ -86,7 +87,7 @@ impl Readings {
                 None
                 | Some(
                     Goal::Text(..)
-                    | Goal::Condition(_)
+                    | Goal::Condition(..)
                     | Goal::Arguments(_)
                     | Goal::Label(..)
                     | Goal::CatchParameter(_),
@@ -109,7 +110,10 @@ impl Readings {
                 false
             }
             Goal::Arguments(arguments) => arguments.push(byte, scope).map(|()| arguments.is_closed())?,
-            Goal::Condition(condition) => {
+            Goal::Condition(condition, subject) => {
+                if let [_, rest @ ..] = &**subject {
+                    *subject = rest.into();
+                }
                 condition.push(byte, scope)?;
                 if condition.is_closed() {
                     let key = condition.key();
@@ -151,7 +155,7 @@ impl Readings {
             Goal::Leave => ways.push(self.leave(reading)),
             Goal::Guard(depth) => way(vec![
                 text("if ("),
-                Goal::Condition(Expression::condition()),
+                Goal::Condition(Expression::condition(), self.subject(&reading, depth).as_bytes().into()),
                 text(" {"),
                 Goal::Body(depth + 1),
                 line(depth),
@@ -233,6 +237,12 @@ impl Readings {
         } else if has_room && self.plan.optional.contains(&site) {
             self.act(reading.clone(), &Act::Guard, ways);
         }
+    }
+
+    fn subject(&self, reading: &Reading, depth: usize) -> &str {
+        let is_planned =
+            depth == 0 && reading.site == 0 && reading.conditions.len() + 1 == reading.duties_done;
+        self.plan.subjects.get(reading.conditions.len()).filter(|_| is_planned).map_or("", String::as_str)
     }
 
     fn owes_throw(&self, reading: &Reading) -> bool {
@@ -321,6 +331,7 @@ impl Reading {
     fn next_byte(&self) -> Option<u8> {
         match self.goals.last()? {
             Goal::Text(text, read) => Some(text.as_bytes()[*read]),
+            Goal::Condition(_, subject) => subject.first().copied(),
             _ => None,
         }
     }

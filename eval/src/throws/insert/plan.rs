@@ -50,6 +50,8 @@ pub(super) type Duties = Vec<(usize, Act)>;
 pub(super) struct Plan {
     /// In order.
     pub duties: Duties,
+    /// The name with which the condition of each of the first guards starts.
+    pub subjects: Vec<String>,
     /// Where the model may add guards of its own accord.
     pub optional: Vec<usize>,
     /// The expected types that get a throw each before any gets a second.
@@ -69,6 +71,9 @@ pub(super) struct Evidence {
     /// How many distinct calls should throw, and how many types.
     pub expectations: usize,
     pub types: usize,
+    /// The parameters for which a test passes null, nothing, or a negative number, in their order.
+    pub suspects: Vec<String>,
+    pub parameters: Vec<String>,
     /// If the method does not compile, each way to make it.
     pub mends: Vec<Duties>,
 }
@@ -146,7 +151,25 @@ impl Planner<'_> {
             let plan = Plan { duties, optional, types: all_types, ..Plan::default() };
             (plan, weight * if throws < *types { 0.2 } else { 1.0 })
         };
-        additions.into_iter().map(plan).collect()
+        let plans: Vec<_> = additions.into_iter().map(plan).collect();
+        let led = plans.iter().flat_map(|(plan, weight)| self.with_subjects(plan, *weight)).collect();
+        [plans, led].concat()
+    }
+
+    /// Samples of one plan tend to test the same parameter, so some are led to each.
+    fn with_subjects(&self, plan: &Plan, weight: f64) -> Vec<(Plan, f64)> {
+        let Evidence { suspects, parameters, .. } = self.evidence;
+        let at_top = plan.duties.iter().filter(|duty| **duty == (0, Act::Guard)).count();
+        let led =
+            |subjects: &[String], weight| (Plan { subjects: subjects.to_vec(), ..plan.clone() }, weight);
+        let mut plans = Vec::new();
+        if at_top > 0 && at_top == suspects.len().min(MOST_PLANNED_GUARDS) {
+            plans.push(led(suspects, weight.max(0.5)));
+        }
+        if at_top > 0 && parameters.len() > 1 {
+            plans.extend(parameters.chunks(1).map(|one| led(one, 0.6 * weight / parameters.len() as f64)));
+        }
+        plans
     }
 
     /// One or more at a site, or one at the top and one further down.
@@ -192,7 +215,7 @@ impl Planner<'_> {
                     // A method with no code, whose whole job may be to refuse.
                     Act::Throw if index == 0 => 3.0,
                     Act::Default => 0.5,
-                    Act::Throw | Act::Case | Act::Else if site.block > 0 => 0.12,
+                    Act::Throw | Act::Case | Act::Else if site.block > 0 => 0.06,
                     _ => continue,
                 };
                 plans.push((vec![(index, act)], weight * self.reach(index)));

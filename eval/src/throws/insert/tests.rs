@@ -147,3 +147,14 @@ fn a_condition_is_not_repeated_in_an_answer_or_after_it_was_tried() {
     let rest = all.avoiding(["a<0"].into_iter());
     assert!(is_whole(&rest, 0, &method(&fresh)) && !is_whole(&rest, 0, &method(GUARD)));
 }
+
+#[test]
+fn some_samples_are_led_to_each_parameter_and_to_those_that_look_wrong() {
+    let names = |names: &[&str]| Vec::from_iter(names.iter().map(ToString::to_string));
+    let evidence =
+        Evidence { parameters: names(&["a", "b"]), suspects: names(&["b"]), ..Evidence::default() };
+    let all = insertions("void f(int a, int b) {\n    g();\n}", &evidence);
+    let count =
+        |end: &str| (0..10).filter(|sample| all.start(*sample).forced().ends_with(end.as_bytes())).count();
+    assert!(0 < count("if (a") && count("if (a") < count("if (b") && count("if (") > 0);
+}

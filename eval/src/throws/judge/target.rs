@@ -10,8 +10,6 @@ use super::BASELINE_PATIENCE;
 use crate::Error;
 use crate::throws::{Candidate, Task};
 
-const GIVE_UP: &str = "throw new java.lang.AssertionError(\"this path is not written yet\");";
-
 #[derive(Debug)]
 pub(in crate::throws) struct Target {
     build: Arc<Build>,
@@ -23,48 +21,18 @@ pub(in crate::throws) struct Target {
 }
 
 impl Target {
-    pub(super) fn find(verifier: &Verifier, build: Arc<Build>, task: &Task) -> Result<Self, Error> {
+    pub(super) fn find(build: Arc<Build>, task: &Task) -> Result<Self, Error> {
         let source = Source::parse(build.read_source(&task.file)?);
         let method = source.find(&task.class, &task.method, &task.parameters).ok_or_else(|| {
             let (name, parameters) = (&task.method, task.parameters.join(", "));
             Error::Input(format!("{} has no method {name}({parameters}) in {}", task.file, task.class))
         })?;
-        let reference = apply(source.text(), &source.splice(&method, &task.reference, &[]));
-        let mut target = Self { build, file: task.file.clone(), source, method, reference };
-        if task.reference == task.stripped && target.build.ensure_compiles().is_err() {
-            target.use_placeholder(verifier)?;
-        }
-        target.build.ensure_compiles()?;
-        Ok(target)
-    }
-
-    /// Keeps as much of the method as will compile, so that normal tests still pass and so still count.
-    fn use_placeholder(&mut self, verifier: &Verifier) -> Result<(), Error> {
-        let Some(range) = self.method.statements.clone() else { return Ok(()) };
-        let text = self.source.text();
-        let (before, code, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
-        // With its lines, so that errors further down keep their numbers.
-        let blank = "\n".repeat(code.matches('\n').count());
-        self.reference = format!("{before}{GIVE_UP}{blank}{after}");
-        self.build = Arc::new(verifier.rebuild(&self.build, &self.file, &self.reference)?);
-        self.build.ensure_compiles()?;
-
-        let rethrow = "catch (java.lang.RuntimeException $e) { throw $e; } \
-                       catch (java.lang.Exception $e) { throw new java.lang.AssertionError($e); }";
-        // For want of a `return`, of a `catch`, and of both.
-        for body in [
-            format!("{code}{GIVE_UP}"),
-            format!("try {{{code}}} {rethrow}"),
-            format!("try {{{code}}} {rethrow} {GIVE_UP}"),
-        ] {
-            let text = format!("{before}{body}{after}");
-            let job = Job::new(vec![(self.file.clone(), text.clone())], Vec::new(), BASELINE_PATIENCE);
-            if verifier.run(self.module()?, &job)?.compiled {
-                self.reference = text;
-                break;
-            }
-        }
-        Ok(())
+        build.ensure_compiles()?;
+        let reference = match task.reference == task.stripped {
+            true => source.text().to_owned(),
+            false => apply(source.text(), &source.splice(&method, &task.reference, &[])),
+        };
+        Ok(Self { build, file: task.file.clone(), source, method, reference })
     }
 
     pub fn module(&self) -> Result<&Module, Error> {

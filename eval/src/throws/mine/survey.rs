@@ -1,15 +1,17 @@
 //! One run of a module's tests with probes in every main method: who calls what, and what throws.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use throwback_java::source::{Probed, Source};
-use throwback_java::{Build, CompileError, Job, Module, Report, TestMethod, Trace, Verifier};
+use throwback_java::{Build, CompileError, Job, Module, Report, Status, TestMethod, Trace, Verifier};
 
 use super::{BASELINE_PATIENCE, Funnel, in_parallel};
 use crate::Error;
+use crate::throws::context::TestSource;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(in crate::throws) struct Survey {
     /// The main sources, by their path.
     pub sources: BTreeMap<String, Source>,
     /// Each with its file. A method's number in a trace is its place here.
@@ -17,12 +19,15 @@ pub(super) struct Survey {
     pub tests: Vec<Test>,
 }
 
-pub(super) struct Test {
+pub(in crate::throws) struct Test {
     pub name: String,
     pub text: String,
     /// The exceptions that it expects, where it names them. A normal test has none.
     pub expected: Vec<Option<String>>,
+    pub source: TestSource,
     pub passed: bool,
+    /// The message of one that ran and did not pass.
+    pub failure: Option<String>,
     pub trace: Trace,
 }
 
@@ -43,6 +48,7 @@ impl Survey {
         build: &Build,
         module: &Module,
         funnel: &mut Funnel,
+        needs_all_results: bool,
     ) -> Result<Self, Error> {
         let mut survey = Self::default();
         if module.main_sources().is_empty() {
@@ -51,7 +57,7 @@ impl Survey {
         survey.tests = read_tests(build, verifier.tests(module)?, funnel);
         funnel.tests += survey.tests.len();
         funnel.exception_tests += survey.exception_tests().count();
-        if survey.exception_tests().next().is_none() {
+        if survey.tests.is_empty() || !needs_all_results && survey.exception_tests().next().is_none() {
             return Ok(survey);
         }
         let job = survey.add_probes(verifier, build, module, funnel)?;
@@ -65,6 +71,8 @@ impl Survey {
             for test in &mut survey.tests {
                 let Some(result) = results.get(&test.name) else { continue };
                 test.passed = result.passed();
+                let has_run = !matches!(result.status, Status::Passed | Status::Skipped | Status::Missing);
+                test.failure = has_run.then(|| result.message.clone());
                 test.trace = traces.remove(&test.name).unwrap_or_default();
                 if !test.passed {
                     funnel.tests_not_passed.push((test.name.clone(), result.message.clone()));
@@ -146,7 +154,7 @@ fn read_tests(build: &Build, tests: Vec<TestMethod>, funnel: &mut Funnel) -> Vec
     for test in tests {
         let parsed = files.entry(test.file.clone()).or_insert_with(|| {
             let source = parse(build, Some(&test.file).filter(|file| !file.is_empty())?, funnel)?;
-            Some((source.methods(), source))
+            Some((source.methods(), Arc::new(source)))
         });
         let found = parsed.as_ref().and_then(|(methods, source)| {
             let mut named: Vec<_> =
@@ -162,7 +170,14 @@ fn read_tests(build: &Build, tests: Vec<TestMethod>, funnel: &mut Funnel) -> Vec
             continue;
         };
         read.push(Test {
-            name: test.name,
+            name: test.name.clone(),
+            source: TestSource {
+                name: test.name,
+                file: test.file,
+                source: source.clone(),
+                method: methods[0].clone(),
+            },
+            failure: None,
             text: methods.iter().map(|method| source.method_text(method)).collect::<Vec<_>>().join("\n\n"),
             expected: methods
                 .iter()

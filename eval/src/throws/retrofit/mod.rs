@@ -1,53 +1,103 @@
 //! From failing exception tests to a verified patch, on the same chain as a benchmark run.
 
 mod additive;
+mod choice;
+mod guarded;
 mod patch;
-mod target;
+mod recombine;
+mod scope;
+mod search;
+mod suite;
+mod work;
 
-use std::collections::BTreeMap;
-use std::ops::ControlFlow;
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
 
 pub use patch::Patch;
-use throwback_engine::{Backend, Event, Prompt};
-use throwback_java::Build;
+pub use scope::Scope;
+use throwback_engine::{Backend, Prompt};
 use throwback_prompts::Template;
 
 use self::additive::Additive;
-use super::{Candidate, JudgeOptions, Task, Throws};
+use self::suite::{Change, Suite};
+use self::work::Work;
+use super::{Disagreement, JudgeOptions, Task, Throws};
 use crate::kind::Kind;
-use crate::records::{Judgement, Outcome, SampleRecord, SetAside};
-use crate::stream::{Sink, Stream, Submit, lock};
+use crate::records::{Judgement, SetAside};
 use crate::{Error, OnProgress, Progress, Settings};
 
-/// A method whose exception tests fail, ready for a model. Nothing here writes to the project.
+/// The methods whose exception tests fail, ready for a model. Nothing here writes to the project.
 pub struct Retrofit {
     kind: Additive,
-    build: Arc<Build>,
-    task: Task,
-    prompt: Prompt,
+    project: PathBuf,
+    /// By module, with a prompt for each task.
+    work: Vec<(Work, Vec<Prompt>)>,
 }
 
 /// What came of [`Retrofit::solve`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Attempt {
-    /// From the simplest candidate that passed.
+    /// For each method that was solved, the simplest code that passed.
     pub patch: Option<Patch>,
-    /// Of each sample drawn, in order. An answer that changed the existing code counts as `no_code`.
+    pub methods: Vec<MethodAttempt>,
+    /// Those of all methods, in order.
     pub judgements: Vec<Judgement>,
-    /// How many tests the patch passes: the failing ones, and all others that passed before.
+    /// How many tests pass with the patch: failing ones, and all others that passed before.
     pub tests: usize,
-    /// The other tests, which fail without the patch too.
+    /// The exception tests that still fail.
+    pub unsolved_tests: Vec<String>,
+    /// The tests that fail for other reasons, or were not asked for. `id` is empty, since they belong to no method.
     pub set_aside: Vec<SetAside>,
 }
 
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MethodAttempt {
+    pub id: String,
+    pub file: String,
+    /// Those that failed.
+    pub tests: Vec<String>,
+    /// Whether they pass with the patch.
+    pub is_solved: bool,
+    /// One can be solved without this, by a change in a method that it calls.
+    pub is_changed: bool,
+    /// Of each sample drawn, in order. An answer that changed the existing code counts as `no_code`.
+    pub judgements: Vec<Judgement>,
+    pub warnings: Vec<String>,
+    pub disagreements: Vec<Disagreement>,
+}
+
 impl Retrofit {
-    /// Finds the method and its failing exception tests, or `None` if none fails.
-    ///
-    /// `method` is `name`, `Class.name` or `a.b.Class#name`, with `(Type, Type)` after it to pick an overload.
-    /// `tests` name tests or test classes, and replace the search for the tests that call the method.
+    /// Runs the project's tests, and finds the method that each failing exception test is about.
+    pub fn find(
+        project: &Path,
+        scope: &Scope,
+        options: &JudgeOptions,
+        progress: OnProgress<'_>,
+    ) -> Result<Self, Error> {
+        let template = Template::load(scope.prompt.as_deref().unwrap_or(Template::DEFAULT))?;
+        let kind = Throws::new(options)?;
+        progress(Progress::Note(format!("Building {}, and running its tests", project.display())));
+        let mut work = Vec::new();
+        for found in work::find(&kind.judge, project, scope)? {
+            for Task { id, exceptional_tests, .. } in &found.tasks {
+                let more = Some(exceptional_tests.len() - 1)
+                    .filter(|more| *more > 0)
+                    .map(|more| format!(" and {more} more"));
+                progress(Progress::Note(format!(
+                    "{id} fails {}{}",
+                    exceptional_tests[0],
+                    more.unwrap_or_default()
+                )));
+            }
+            let prompts =
+                found.tasks.iter().map(|task| kind.prompt(task, &template)).collect::<Result<_, _>>()?;
+            work.push((found, prompts));
+        }
+        Ok(Self { kind: Additive(kind), project: project.to_owned(), work })
+    }
+
+    /// As [`Self::find`] for the [`Scope`] of these parts, but `None` if there is nothing to do.
     pub fn prepare(
         project: &Path,
         method: &str,
@@ -56,18 +106,38 @@ impl Retrofit {
         options: &JudgeOptions,
         progress: OnProgress<'_>,
     ) -> Result<Option<Self>, Error> {
-        let template = Template::load(prompt.unwrap_or(Template::DEFAULT))?;
-        let kind = Throws::new(options)?;
-        progress(Progress::Note(format!("Preparing {}", project.display())));
-        let build = kind.judge.open(project)?;
-        let Some(task) = target::find(&kind.judge, &build, project, method, tests)? else { return Ok(None) };
-        progress(Progress::Note(format!("{} fails {}", task.id, task.exceptional_tests.join(", "))));
-        let prompt = kind.prompt(&task, &template)?;
-        kind.set_aside(&task)?;
-        Ok(Some(Self { kind: Additive(kind), build, task, prompt }))
+        let scope = Scope {
+            method: Some(method.to_owned()),
+            tests: tests.to_vec(),
+            prompt: prompt.map(String::from),
+        };
+        Ok(Some(Self::find(project, &scope, options, progress)?).filter(Self::has_work))
     }
 
-    /// Draws `settings.n` samples at a time until a batch has one that passes, or `batches` are used up.
+    pub fn has_work(&self) -> bool {
+        self.work.iter().any(|(work, _)| !work.tasks.is_empty())
+    }
+
+    /// What was found, with nothing solved.
+    pub fn findings(&self) -> Attempt {
+        let modules = || self.work.iter().map(|(work, _)| work);
+        let method = |task: &Task| MethodAttempt {
+            id: task.id.clone(),
+            file: task.file.clone(),
+            tests: task.exceptional_tests.clone(),
+            ..MethodAttempt::default()
+        };
+        Attempt {
+            methods: modules().flat_map(|work| &work.tasks).map(method).collect(),
+            tests: modules().map(|work| work.passing.len()).sum(),
+            unsolved_tests: modules().flat_map(|work| work.wanted.clone()).collect(),
+            set_aside: modules().flat_map(|work| work.other_failures.clone()).map(set_aside).collect(),
+            ..Attempt::default()
+        }
+    }
+
+    /// For each method, draws `settings.n` samples at a time until something passes, or `batches` and
+    /// `settings.repair` are used up. Then it checks all changes together.
     pub fn solve(
         &self,
         backend: &mut dyn Backend,
@@ -76,100 +146,64 @@ impl Retrofit {
         progress: OnProgress<'_>,
     ) -> Result<Attempt, Error> {
         settings.check()?;
-        let stream = Stream::new(&self.kind, std::slice::from_ref(&self.task), self.kind.0.jobs());
-        let tally = Tally { progress, state: Mutex::default() };
-        let mut best = None;
-        // Without temperature, every batch would be the same.
-        for batch in 0..if settings.sampling.temperature > 0.0 { batches } else { batches.min(1) } {
-            let indices = batch.saturating_mul(settings.n)..(batch + 1).saturating_mul(settings.n);
-            tally.update(|state| state.total = indices.end as usize);
-            let request = settings.request(&self.kind, &self.task, self.prompt.clone(), indices.collect());
-            stream.run(&tally, |submit| draw(backend, request, &tally, submit))?;
-            best = self.simplest(&lock(&tally.state).verdicts);
-            if best.is_some() {
-                break;
+        let judge = &self.kind.0.judge;
+        let (mut attempt, build) = (self.findings(), judge.open_runnable(&self.project)?);
+        let (mut methods, mut all_changes) = (&mut attempt.methods[..], Vec::new());
+        for (work, prompts) in self.work.iter().filter(|(work, _)| !work.tasks.is_empty()) {
+            let methods = methods.split_off_mut(..work.tasks.len()).expect("each task has its attempt");
+            let suite = Suite {
+                verifier: &judge.verifier,
+                build: &build,
+                module: build.module_of(&work.tasks[0].file)?,
+            };
+            let mut changes: Vec<Change> = Vec::new();
+            for ((task, prompt), method) in work.tasks.iter().zip(prompts).zip(&mut *methods) {
+                let is_placeholder = !build
+                    .read_source(&task.file)?
+                    .eq(&judge.open(&self.project)?.read_source(&task.file)?);
+                if !changes.is_empty()
+                    && !is_placeholder
+                    && suite.first_failure(&changes, &task.exceptional_tests)?.is_none()
+                {
+                    continue;
+                }
+                progress(Progress::Note(format!("Solving {}", task.id)));
+                let found =
+                    search::search((&self.kind, task, prompt), backend, (settings, batches), progress)?;
+                method.judgements = found.judgements;
+                if let Some(choice) = choice::choose(&self.kind.0, task, found.passing)? {
+                    (method.warnings, method.disagreements) = (choice.warnings, choice.disagreements);
+                    changes.push((task, choice.candidate));
+                }
             }
+
+            progress(Progress::Note("Checking all changes together".to_owned()));
+            let mut checked = suite.check(&mut changes, &work.passing, &work.wanted)?;
+            for method in methods {
+                method.is_changed = changes.iter().any(|(task, _)| task.id == method.id);
+                method.is_solved = method.tests.iter().all(|test| checked.passed.contains(test));
+                if let Some(failure) = checked.rejected.remove(&method.id) {
+                    method.warnings =
+                        vec![format!("Its change is left out, as it fails the whole suite: {failure}")];
+                    method.disagreements.clear();
+                }
+            }
+            attempt.tests = attempt.tests + checked.passed.len() - work.passing.len();
+            attempt
+                .unsolved_tests
+                .retain(|test| !(work.wanted.contains(test) && checked.passed.contains(test)));
+            attempt
+                .set_aside
+                .extend(checked.flaky.into_iter().map(|test| set_aside((test, "flaky".to_owned()))));
+            all_changes.extend(changes);
         }
-        let set_aside = self.kind.set_aside(&self.task)?;
-        Ok(Attempt {
-            patch: best.map(|candidate| Patch::new(&self.build, &self.task, &candidate)).transpose()?,
-            judgements: lock(&tally.state)
-                .verdicts
-                .values()
-                .map(|(_, judgement)| judgement.clone())
-                .collect(),
-            tests: self.task.exceptional_tests.len() + self.task.normal_tests.len() - set_aside.len(),
-            set_aside,
-        })
-    }
-
-    /// The simplest, not the most frequent: a small model's samples often share a mistake.
-    fn simplest(&self, verdicts: &BTreeMap<u32, (String, Judgement)>) -> Option<Candidate> {
-        let passing = verdicts.values().filter(|(_, judgement)| judgement.outcome == Outcome::Pass);
-        passing
-            .filter_map(|(answer, _)| self.kind.candidate(&self.task, answer).ok())
-            .min_by_key(additive::size)
+        let original = judge.open(&self.project)?;
+        attempt.patch = Patch::new(&original, &self.project, &suite::texts(&original, &all_changes)?)?;
+        attempt.judgements = attempt.methods.iter().flat_map(|method| method.judgements.clone()).collect();
+        Ok(attempt)
     }
 }
 
-fn draw(
-    backend: &mut dyn Backend,
-    request: throwback_engine::Request,
-    tally: &Tally<'_>,
-    submit: Submit<'_>,
-) -> Result<(), Error> {
-    let mut refusal = None;
-    let metrics = backend.generate(&mut std::iter::once(request), &mut |event| match event {
-        Event::Sample(sample) => {
-            tally.update(|state| state.drawn += 1);
-            submit(sample.into())
-        }
-        Event::Refused { id, reason } => {
-            refusal = Some(Error::Input(format!("the model refused the prompt for {id}: {reason}")));
-            ControlFlow::Break(())
-        }
-        _ => ControlFlow::Continue(()),
-    })?;
-    refusal.map_or(Ok(()), Err)?;
-    (tally.progress)(Progress::Note(metrics.to_string()));
-    Ok(())
-}
-
-struct Tally<'a> {
-    progress: OnProgress<'a>,
-    state: Mutex<TallyState>,
-}
-
-#[derive(Default)]
-struct TallyState {
-    total: usize,
-    drawn: usize,
-    /// With the answer, by sample.
-    verdicts: BTreeMap<u32, (String, Judgement)>,
-}
-
-impl Tally<'_> {
-    fn update(&self, change: impl FnOnce(&mut TallyState)) {
-        let mut state = lock(&self.state);
-        change(&mut state);
-        (self.progress)(Progress::Samples {
-            drawn: state.drawn,
-            judged: state.verdicts.len(),
-            total: state.total,
-        });
-    }
-}
-
-impl Sink for Tally<'_> {
-    /// The attempt takes them from the baseline itself.
-    fn set_aside(&self, _: Vec<SetAside>) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn verdict(&self, sample: &SampleRecord, judgement: &Judgement) -> Result<(), Error> {
-        self.update(|state| {
-            state.verdicts.extend([(sample.sample, (sample.text.clone(), judgement.clone()))])
-        });
-        Ok(())
-    }
+fn set_aside((test, reason): (String, String)) -> SetAside {
+    SetAside { id: String::new(), test, reason }
 }

@@ -1,44 +1,60 @@
-//! A change to one source file, as bytes in the file's own encoding.
+//! Changes to source files, as bytes in each file's own encoding.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use throwback_java::Build;
-use throwback_java::source::{Source, apply};
 
-use crate::throws::{Candidate, Task};
 use crate::{Error, files};
 
 #[derive(Clone, Debug)]
 pub struct Patch {
+    /// At least one.
+    files: Vec<Changed>,
+    diff: Vec<u8>,
+    diff_text: String,
+}
+
+#[derive(Clone, Debug)]
+struct Changed {
     path: PathBuf,
     old: Vec<u8>,
     new: Vec<u8>,
-    diff: Vec<u8>,
 }
 
 impl Patch {
-    pub(super) fn new(build: &Build, task: &Task, candidate: &Candidate) -> Result<Self, Error> {
-        let Task { file, class, method, parameters, .. } = task;
-        let source = Source::parse(build.read_source(file)?);
-        let method = source.find(class, method, parameters).expect("the task was made from this text");
-        let text = apply(source.text(), &source.splice(&method, &candidate.method, &candidate.imports));
-
-        // Only LF ends a line for `git apply`, and only a tab ends a name that has spaces.
-        let lines = |text| str::split_inclusive(text, '\n').collect::<Vec<_>>();
-        let (old_lines, new_lines) = (lines(source.text()), lines(&text));
-        let changes =
-            similar::TextDiff::configure().newline_terminated(true).diff_slices(&old_lines, &new_lines);
-        let tab = if file.contains(' ') { "\t" } else { "" };
-        let mut diff = format!("--- a/{file}{tab}\n+++ b/{file}{tab}\n").into_bytes();
-        diff.extend(build.encode_source(file, &changes.unified_diff().to_string())?);
-
-        let (old, new) = (build.encode_source(file, source.text())?, build.encode_source(file, &text)?);
-        Ok(Self { path: task.project.join(file), old, new, diff })
+    /// `texts` are the new ones, by file. With none there is no patch.
+    pub(crate) fn new(
+        build: &Build,
+        project: &Path,
+        texts: &[(String, String)],
+    ) -> Result<Option<Self>, Error> {
+        let mut patch = Self { files: Vec::new(), diff: Vec::new(), diff_text: String::new() };
+        for (file, new) in texts {
+            let old = build.read_source(file)?;
+            // Only LF ends a line for `git apply`, and only a tab ends a name that has spaces.
+            let lines = |text| str::split_inclusive(text, '\n').collect::<Vec<_>>();
+            let (old_lines, new_lines) = (lines(&old), lines(new));
+            let changes =
+                similar::TextDiff::configure().newline_terminated(true).diff_slices(&old_lines, &new_lines);
+            let tab = if file.contains(' ') { "\t" } else { "" };
+            let (header, hunks) =
+                (format!("--- a/{file}{tab}\n+++ b/{file}{tab}\n"), changes.unified_diff().to_string());
+            patch.diff.extend(header.bytes().chain(build.encode_source(file, &hunks)?));
+            patch.diff_text.extend([header, hunks]);
+            let (old, new) = (build.encode_source(file, &old)?, build.encode_source(file, new)?);
+            patch.files.push(Changed { path: project.join(file), old, new });
+        }
+        Ok((!texts.is_empty()).then_some(patch))
     }
 
-    /// The source file that it changes.
-    pub fn path(&self) -> &std::path::Path {
-        &self.path
+    /// The first of [`Self::paths`].
+    pub fn path(&self) -> &Path {
+        &self.files[0].path
+    }
+
+    /// The source files that it changes.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| &*file.path)
     }
 
     /// A unified diff, for `git apply` or `patch -p1` in the project's folder.
@@ -46,12 +62,28 @@ impl Patch {
         &self.diff
     }
 
-    /// Changes the source file in one step, unless it has changed since it was read.
+    /// The same for reading. It applies only where the sources are in UTF-8.
+    pub fn diff_text(&self) -> &str {
+        &self.diff_text
+    }
+
+    /// Changes all files or none. It refuses if one has changed since it was read.
     pub fn apply(&self) -> Result<(), Error> {
-        if std::fs::read(&self.path).map_err(Error::io(&self.path))? != self.old {
-            let path = self.path.display();
-            return Err(Error::Input(format!("{path} has changed meanwhile and was left alone; run again")));
+        for Changed { path, old, .. } in &self.files {
+            if std::fs::read(path).map_err(Error::io(path))? != *old {
+                let path = path.display();
+                return Err(Error::Input(format!(
+                    "{path} has changed meanwhile, so nothing was written; run again"
+                )));
+            }
         }
-        files::replace(&self.path, &self.new)
+        let staged = self.files.iter().map(|file| files::Staged::new(&file.path, &file.new));
+        for (index, staged) in staged.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
+            if let Err(error) = staged.commit() {
+                self.files[..index].iter().try_for_each(|file| files::replace(&file.path, &file.old))?;
+                return Err(error);
+            }
+        }
+        Ok(())
     }
 }

@@ -21,15 +21,17 @@ const VARIED_STEPS: usize = 4;
 /// Values of each argument that are also tried in pairs, and on each changed state.
 const COMBINED_VALUES: usize = 4;
 
+/// `constants` are expressions that a guard may compare with.
 pub(super) fn drafts(
     judge: &Judge,
     sources: &TestSources,
     target: &Target,
     task: &Task,
+    constants: Vec<String>,
 ) -> Result<Vec<Draft>, Error> {
     let (source, method) = target.reference_method();
     let is_overloaded = source.methods().iter().any(|other| other.name == method.name && *other != method);
-    let variator = Variator { constants: source.constants(&method), method, is_overloaded };
+    let variator = Variator { constants, method, is_overloaded };
 
     let (mut seen, mut scenarios, mut lists) = (HashSet::new(), Vec::new(), Vec::new());
     for names in [&task.exceptional_tests, &task.normal_tests] {

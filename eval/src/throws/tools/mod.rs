@@ -1,6 +1,7 @@
 //! Tests that tools make on a task's reference. They judge the fourth tier, and are never shown to a model.
 
 mod builtin;
+mod compare;
 mod draft;
 mod external;
 mod host;
@@ -14,6 +15,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use throwback_java::Generator;
 
+pub use self::compare::Disagreement;
+pub(super) use self::compare::disagreements;
 pub(super) use self::host::{WRONG_ENDING, host_edits};
 use super::context::TestSources;
 use super::mine::in_parallel;
@@ -78,7 +81,8 @@ pub fn add_tool_tests(
                 Err(error) => on_step(&format!("no {} tests for {}: {error}", program.name(), task.id)),
             }
         }
-        drafts.extend(builtin::drafts(judge, &sources, &target, task)?);
+        let (source, method) = target.reference_method();
+        drafts.extend(builtin::drafts(judge, &sources, &target, task, source.constants(&method))?);
         record::record(judge, &target, drafts).map(capped)
     })?;
     for (task, tests) in tasks.iter_mut().zip(made) {

@@ -62,14 +62,19 @@ fn ended_with(result: &TestResult, class: &str) -> bool {
     result.message.strip_prefix(class).is_some_and(|rest| rest.is_empty() || rest.starts_with([':', ' ']))
 }
 
-struct Runner<'a> {
-    judge: &'a Judge,
-    target: &'a Target,
+pub(super) struct Runner<'a> {
+    pub judge: &'a Judge,
+    pub target: &'a Target,
 }
 
 impl Runner<'_> {
     /// Runs `tests` with `text` for the method's file, and removes those that do not compile.
-    fn run(&self, tests: &mut Vec<ToolTest>, text: String, probed_methods: usize) -> Result<Report, Error> {
+    pub fn run(
+        &self,
+        tests: &mut Vec<ToolTest>,
+        text: String,
+        probed_methods: usize,
+    ) -> Result<Report, Error> {
         while !tests.is_empty() {
             let hosted = host_edits(self.target.build(), tests)?;
             let edits = [vec![(self.target.file().to_owned(), text.clone())], hosted.edits].concat();
