@@ -54,7 +54,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-/// By task, the reference without white space.
+/// By task, the reference with single spaces.
 struct Oracle(HashMap<String, String>);
 
 impl Backend for Oracle {
@@ -95,7 +95,7 @@ fn follow(start: Box<dyn Cursor>, reference: &str) -> Result<String, usize> {
     let forced = String::from_utf8_lossy(&start.forced()).into_owned();
     let is_heading = |line: &&str| line.starts_with("```") || line.starts_with("import ") || *line == "\n";
     let heading: String = forced.split_inclusive('\n').take_while(is_heading).collect();
-    let wanted = format!("{reference}```").into_bytes();
+    let wanted = format!("{reference} ```").into_bytes();
     let mut states = vec![(start.after(heading.as_bytes()).ok_or(0usize)?, heading.into_bytes())];
     let (mut queue, mut seen, mut furthest) = (BinaryHeap::from([(0i32, 0, 0)]), HashSet::new(), 0);
     while let Some((score, read, state)) = queue.pop().filter(|_| states.len() < MOST_STATES) {
@@ -104,23 +104,24 @@ fn follow(start: Box<dyn Cursor>, reference: &str) -> Result<String, usize> {
         if rest.is_empty() {
             return String::from_utf8(text).map_err(|_| read);
         }
-        let skips = ["{", "}", "else"]
-            .into_iter()
-            .filter(|it| rest.starts_with(it.as_bytes()))
-            .map(|it| ("".as_bytes(), it.len(), 1));
-        let additions =
-            [(" ", 0), ("\n", 0), ("\t", 0), ("{", 1), ("}", 1)].map(|(it, cost)| (it.as_bytes(), 0, cost));
-        for (bytes, advance, cost) in [(&rest[..1], 1, 0)].into_iter().chain(skips).chain(additions) {
+        // A string could take any number of spaces and braces, and would then be another string.
+        let cursor = &states[state].0;
+        let is_in_string = text.ends_with(b"\\")
+            || cursor.after(b"#  ").and(cursor.after(b"\"")).is_some() && cursor.forced().is_empty();
+        let (is_spaced, wants_space) = (text.last().is_some_and(u8::is_ascii_whitespace), rest[0] == b' ');
+        // What to write, how much of the reference that stands for, and how far it departs from it.
+        let mut moves = vec![(&rest[..1], 1, 0)];
+        if !is_in_string {
+            let skips = ["{", "}", "else"].into_iter().filter(|it| rest.starts_with(it.as_bytes()));
+            moves.extend(skips.map(|it| (&b""[..], it.len(), 2)));
+            moves.extend([b"{", b"}"].map(|it| (&it[..], 0, 2)));
+            moves.extend([b" ", b"\n", b"\t"].map(|it| (&it[..], 0, i32::from(!is_spaced && !wants_space))));
+            moves.extend(wants_space.then_some((&b""[..], 1, i32::from(!is_spaced))));
+        }
+        for (bytes, advance, cost) in moves {
             let Some(cursor) = states[state].0.after(bytes) else { continue };
             let text = [&text, bytes].concat();
-            let (code, spaces) = text.split_at(text.trim_ascii_end().len());
-            let code: Vec<_> = code.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-            // A string could take any number of spaces and braces, and would then be another string.
-            let is_in_string =
-                code.iter().filter(|byte| **byte == b'"').count() % 2 == 1 && cursor.after(b"  #").is_some();
-            if (advance > 0 && cost == 0 || !is_in_string)
-                && seen.insert((read + advance, blake3::hash(&code), spaces.to_vec()))
-            {
+            if seen.insert((read + advance, blake3::hash(&text))) {
                 queue.push((score - cost, read + advance, states.len()));
                 states.push((cursor, text));
             }
@@ -129,7 +130,7 @@ fn follow(start: Box<dyn Cursor>, reference: &str) -> Result<String, usize> {
     Err(furthest.min(reference.len()))
 }
 
-fn without_comments(code: &str, keeps_spaces: bool) -> String {
+fn without_comments(code: &str, keeps_layout: bool) -> String {
     let (mut rest, mut kept) = (code, String::new());
     while let Some(first) = rest.chars().next() {
         let len = match first {
@@ -147,7 +148,9 @@ fn without_comments(code: &str, keeps_spaces: bool) -> String {
             _ => first.len_utf8(),
         };
         let is_comment = first == '/' && len > 1;
-        if !is_comment && (keeps_spaces || !first.is_whitespace()) {
+        if first.is_whitespace() && !keeps_layout {
+            kept.extend((!kept.ends_with(' ')).then_some(' '));
+        } else if !is_comment {
             kept += &rest[..len];
         }
         rest = &rest[len..];

@@ -153,7 +153,7 @@ fn what_the_tests_leave_open_is_shown_with_a_test_that_passes_on_the_patch() {
         "{:?}",
         method.warnings
     );
-    let open = method.disagreements.iter().find(|it| it.input == "account.deposit(0);").unwrap();
+    let open = method.disagreements.iter().find(|it| it.input == "account.deposit(0L);").unwrap();
     assert_eq!(
         (open.throws.as_deref(), &open.rival_throws),
         (Some("java.lang.IllegalArgumentException"), &None)

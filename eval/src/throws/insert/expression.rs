@@ -69,6 +69,8 @@ enum State {
     },
     Value(Type),
     TypeName(Base),
+    /// Within the brackets of `instanceof byte[]`.
+    Dimension,
     Operator(Type, usize),
 }
 
@@ -161,6 +163,7 @@ impl Expression {
                 }
                 _ => None,
             },
+            State::Dimension => (byte == b']').then_some(State::Value(Type::BOOLEAN)),
             State::Operator(left, start) => self.operator(left, start, byte, scope),
         }
     }
@@ -209,7 +212,8 @@ impl Expression {
             _ => Some([scope.caught.map_or(&[], std::slice::from_ref), scope.locals, &scope.names.globals]),
         };
         let fits = |name: &&Name| match (place, name.meaning) {
-            (Place::AfterNew | Place::AfterInstanceof, meaning) => {
+            (Place::AfterInstanceof, meaning) => matches!(meaning, Meaning::TypeName(_)),
+            (Place::AfterNew, meaning) => {
                 matches!(meaning, Meaning::TypeName(Base::Class(_)))
             }
             (Place::StaticMemberOf(_), _) => name.is_static,
@@ -235,6 +239,7 @@ impl Expression {
         match (place, meaning) {
             (Place::AfterNew, _) if byte == b'(' => self.open(Bracket::Call(Type::UNKNOWN, Arities::ANY)),
             (Place::AfterNew, _) => None,
+            (Place::AfterInstanceof, _) if byte == b'[' => Some(State::Dimension),
             (Place::AfterInstanceof, _) => self.after_value(Type::BOOLEAN, byte, scope),
             (_, Meaning::Method(result, arities)) => self.open(Bracket::Call(result, arities)),
             (_, Meaning::Value(value)) => self.after_value(value, byte, scope),
@@ -368,6 +373,7 @@ mod tests {
             ("lists[n].size()>lists.length && !(list instanceof List)", true),
             ("list.first().anything(\"a)\\\"\", ')', 1.5f) != (List) list", true),
             ("((List) list.first()).size() % 2 == 0", true),
+            ("list.first() instanceof List[]", true),
             ("list.length == 0", false),
             ("lists.size() == 0", false),
             ("list.size == 0", false),

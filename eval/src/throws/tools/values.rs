@@ -157,5 +157,9 @@ fn whole(text: &str) -> Option<i64> {
 }
 
 fn with_cast(cast: &str, value: &str) -> String {
-    if cast.is_empty() { value.to_owned() } else { format!("{cast}({value})") }
+    match cast {
+        "" => value.to_owned(),
+        "(long) " if value.parse::<i64>().is_ok() => format!("{value}L"),
+        _ => format!("{cast}({value})"),
+    }
 }
