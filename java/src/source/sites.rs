@@ -21,6 +21,10 @@ pub struct Site {
     pub scope: Vec<Local>,
     /// Whether the statement before it only declares variables.
     pub follows_declaration: bool,
+    /// If the statement after it is an `if`, its condition, without parentheses.
+    pub next_condition: Option<String>,
+    /// Whether that `if` has no `else` and ends in a jump, so that guards may as well come after it.
+    pub precedes_early_exit: bool,
     /// The offset of the first statement of its block since which no variable has been declared that is used after it.
     /// A `try` that ends here must not start before that.
     pub earliest_try: usize,
@@ -126,6 +130,8 @@ impl Finder<'_> {
             block,
             scope: self.scope_after(last),
             follows_declaration: last.kind() == "local_variable_declaration",
+            next_condition: None,
+            precedes_early_exit: false,
             earliest_try: 0,
         }
     }
@@ -147,6 +153,14 @@ impl Finder<'_> {
             let mut site = self.at(kind, *before.last().unwrap_or(&opener), beside.unwrap_or(block), number);
             if beside.is_none_or(|node| !layout::starts_line(&self.source.text, node.start_byte())) {
                 site.indent = format!("{outer}{}", self.unit);
+            }
+            if let Some(&next) = after.first().filter(|next| next.kind() == "if_statement") {
+                let (condition, then) =
+                    (self.source.field_text(next, "condition"), next.child_by_field_name("consequence"));
+                site.next_condition =
+                    condition.strip_prefix('(').and_then(|it| it.strip_suffix(')')).map(String::from);
+                site.precedes_early_exit =
+                    next.child_by_field_name("alternative").is_none() && !completes_normally(then.as_slice());
             }
             if after.is_empty() && number == 0 {
                 site.line = self.method.lines.clone().count() - 1;

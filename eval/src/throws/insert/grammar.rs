@@ -32,6 +32,7 @@ struct Reading {
     site: usize,
     has_added_here: bool,
     duties_done: usize,
+    spares_used: usize,
     throws: usize,
     /// A bit for each expected type that is thrown.
     thrown: u32,
@@ -118,9 +119,17 @@ impl Readings {
                 if condition.is_closed() {
                     let key = condition.key();
                     let is_tried = reading.conditions.is_empty() && self.plan.tried.contains(&key);
-                    // Only inside another guard can a condition be worth asking again.
-                    let is_repeated = !self.plan.is_open && reading.conditions.iter().any(|it| **it == *key);
-                    (!is_tried && !is_repeated).then(|| reading.conditions.push(key.into()))?;
+                    // Asking what the next statement asks would leave that one dead.
+                    let next = self.form.sites[reading.site]
+                        .next_condition
+                        .as_ref()
+                        .filter(|_| self.form.names.is_checked);
+                    let is_next = next.is_some_and(|next| {
+                        next.bytes().filter(|it| !it.is_ascii_whitespace()).eq(key.iter().copied())
+                    });
+                    let is_repeated = is_next || reading.conditions.iter().any(|it| **it == *key);
+                    (!is_tried && (self.plan.is_open || !is_repeated))
+                        .then(|| reading.conditions.push(key.into()))?;
                 }
                 condition.is_closed()
             }
@@ -148,7 +157,7 @@ impl Readings {
         let goal = reading.goals.pop().expect("it has a goal");
         let line = |depth| self.line(&reading, depth);
         let mut way = |goals: Vec<Goal>| ways.push(reading.clone().then(goals));
-        let has_room = reading.throws < MOST_THROWS;
+        let has_room = self.plan.is_open && reading.throws < MOST_THROWS;
         match goal {
             Goal::Site => self.at_site(&reading, ways),
             Goal::Leave if self.owes_throw(&reading) => {}
@@ -194,7 +203,7 @@ impl Readings {
                 ways.push(catching.then([&goals[..], &[Goal::MoreCatches]].concat()));
             }
             Goal::MoreCatches => {
-                if has_room && self.plan.is_open {
+                if has_room {
                     way(vec![Goal::Catch(None)]);
                 }
                 ways.push(Reading { caught: None, ..reading });
@@ -219,7 +228,18 @@ impl Readings {
 
     fn at_site(&self, reading: &Reading, ways: &mut Vec<Reading>) {
         let (form, site) = (&self.form, reading.site);
-        if let Some((_, act)) = self.plan.duties.get(reading.duties_done).filter(|(at, _)| *at == site) {
+        let (duties, here) = (&self.plan.duties[reading.duties_done..], &form.sites[site]);
+        if let Some((_, act)) =
+            duties.first().filter(|(at, _)| *at <= site && form.sites[*at].block == here.block)
+        {
+            let is_in_reach = |(at, act): &(usize, Act)| {
+                let is_put_off = *at <= site && *act == Act::Guard;
+                is_put_off
+                    || *at > site && form.sites[site + 1..=*at].iter().any(|later| later.block == here.block)
+            };
+            if self.plan.may_defer && here.precedes_early_exit && duties.iter().all(is_in_reach) {
+                ways.push(reading.clone().then(vec![Goal::Leave]));
+            }
             return self.act(Reading { duties_done: reading.duties_done + 1, ..reading.clone() }, act, ways);
         }
         if reading.open_try.is_none_or(|start| form.try_ends(start).any(|end| end > site)) {
@@ -234,15 +254,20 @@ impl Readings {
             {
                 self.act(reading.clone(), &act, ways);
             }
-        } else if has_room && self.plan.optional.contains(&site) {
-            self.act(reading.clone(), &Act::Guard, ways);
+        } else if reading.spares_used < self.plan.spare_guards && self.has_just_guarded(reading) {
+            self.act(Reading { spares_used: reading.spares_used + 1, ..reading.clone() }, &Act::Guard, ways);
         }
     }
 
     fn subject(&self, reading: &Reading, depth: usize) -> &str {
-        let is_planned =
-            depth == 0 && reading.site == 0 && reading.conditions.len() + 1 == reading.duties_done;
+        let duty = self.plan.duties[..reading.duties_done].get(reading.conditions.len());
+        let is_planned = depth == 0 && duty == Some(&(0, Act::Guard));
         self.plan.subjects.get(reading.conditions.len()).filter(|_| is_planned).map_or("", String::as_str)
+    }
+
+    fn has_just_guarded(&self, reading: &Reading) -> bool {
+        reading.has_added_here
+            && self.plan.duties[..reading.duties_done].last().is_some_and(|(_, act)| *act == Act::Guard)
     }
 
     fn owes_throw(&self, reading: &Reading) -> bool {

@@ -1,7 +1,7 @@
 //! Where each sample must add code.
 //!
 //! Left to itself a small model declines every site. So each sample gets a plan, and the plans share the samples by
-//! how well they fit what the failing tests did. The model decides only whether to add more.
+//! how well they fit what the failing tests did. The model decides whether to add more, and may put a guard off.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -52,8 +52,10 @@ pub(super) struct Plan {
     pub duties: Duties,
     /// The name with which the condition of each of the first guards starts.
     pub subjects: Vec<String>,
-    /// Where the model may add guards of its own accord.
-    pub optional: Vec<usize>,
+    /// How many guards the model may add after the planned ones. Unchecked, a small one adds them until it is wrong.
+    pub spare_guards: usize,
+    /// Whether the model may copy an early `return` first, and put the guards after it.
+    pub may_defer: bool,
     /// The expected types that get a throw each before any gets a second.
     pub types: u32,
     /// Anything may be added anywhere.
@@ -91,20 +93,21 @@ pub(super) struct Escape {
 /// The rival of the benchmarks: guards at the top, wherever the tests go.
 pub(super) fn at_the_top(sites: &[Site]) -> Vec<Plan> {
     let takes_guard = Act::at(sites[0].kind).contains(&Act::Guard);
-    vec![Plan { duties: vec![(0, Act::Guard)], optional: vec![0], is_open: !takes_guard, ..Plan::default() }]
+    vec![Plan { duties: vec![(0, Act::Guard)], spare_guards: 2, is_open: !takes_guard, ..Plan::default() }]
 }
 
 /// One for each sample of a cycle. Any first few are in proportion too, so a sample's plan does not depend on `n`.
 pub(super) fn spread(sites: &[Site], evidence: &Evidence) -> Vec<Plan> {
     let weighed = Planner { sites, evidence }.plans();
     let mut shares = vec![0.0; weighed.len()];
-    let mut next = || {
+    let next = |sample: usize| {
         let claim = |index: &usize| weighed[*index].1 / (2.0 * shares[*index] + 1.0);
         let index = (0..weighed.len()).rev().max_by(|a, b| claim(a).total_cmp(&claim(b)))?;
         shares[index] += 1.0;
-        Some(weighed[index].0.clone())
+        let spare_guards = if sample < CYCLE / 2 { 1 - sample % 2 } else { MOST_PLANNED_GUARDS };
+        Some(Plan { spare_guards, may_defer: sample % 3 < 2, ..weighed[index].0.clone() })
     };
-    (1..CYCLE).filter_map(|_| next()).chain([Plan { is_open: true, ..Plan::default() }]).collect()
+    (0..CYCLE - 1).filter_map(next).chain([Plan { is_open: true, ..Plan::default() }]).collect()
 }
 
 /// The narrowest `try` around the statement at `line`.
@@ -139,16 +142,11 @@ impl Planner<'_> {
             additions = mends.iter().flat_map(with).collect();
         }
 
-        // Each later site costs every sample the rows up to it, so only the best is offered, and only if needed.
-        let second =
-            guarded.iter().skip(1).rev().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| *expectations > 1);
         let plan = |(mut duties, weight): (Duties, f64)| {
             duties.sort();
             let throws = duties.iter().filter(|(_, act)| *act != Act::OpenTry).count();
-            let own = duties.iter().filter(|(_, act)| *act == Act::Guard).map(|(site, _)| *site);
-            let optional = own.chain([0]).chain(second.map(|(site, _)| *site)).collect();
             let all_types = if *types > 1 { (1 << types) - 1 } else { 0 };
-            let plan = Plan { duties, optional, types: all_types, ..Plan::default() };
+            let plan = Plan { duties, types: all_types, ..Plan::default() };
             (plan, weight * if throws < *types { 0.2 } else { 1.0 })
         };
         let plans: Vec<_> = additions.into_iter().map(plan).collect();

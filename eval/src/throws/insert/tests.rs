@@ -3,7 +3,7 @@
 use throwback_java::source::SiteKind;
 
 use super::form::{Heading, Thrower};
-use super::names::Arities;
+use super::names::{Arities, Meaning, Name, Type};
 use super::plan::{Act, Escape, Evidence, spread};
 use super::*;
 use crate::throws::Candidate;
@@ -157,4 +157,26 @@ fn some_samples_are_led_to_each_parameter_and_to_those_that_look_wrong() {
     let count =
         |end: &str| (0..10).filter(|sample| all.start(*sample).forced().ends_with(end.as_bytes())).count();
     assert!(0 < count("if (a") && count("if (a") < count("if (b") && count("if (") > 0);
+}
+
+#[test]
+fn a_guard_may_wait_for_an_early_return_and_may_not_take_its_place() {
+    let exit = "\n    if (a == 0) {\n        return;\n    }";
+    let method = |code: &[&str]| format!("void f(int a) {{{}\n    g();\n}}", code.concat());
+    let mut all = insertions(&method(&[exit]), &Evidence::default());
+    assert!(is_whole(&all, 0, &method(&[exit, GUARD])) && is_whole(&all, 0, &method(&[GUARD, exit])));
+    assert!(!is_whole(&all, 0, &method(&[exit])));
+
+    let form = Arc::get_mut(&mut all.form).unwrap();
+    (form.names.is_checked, form.scopes[0]) = (true, vec![Name::new("a", Meaning::Value(Type::NUMBER))]);
+    assert!(is_whole(&all, 0, &method(&[GUARD, exit])));
+    assert!(!is_whole(&all, 0, &method(&[&GUARD.replace('<', "=="), exit])));
+}
+
+#[test]
+fn a_plan_takes_only_so_many_guards_beyond_its_own() {
+    let all = insertions("void f(int a) {\n    g();\n}", &Evidence::default());
+    let guards = |count| (0..count).map(|it| GUARD.replace('0', &format!("{it}"))).collect::<String>();
+    let fits = |count| is_whole(&all, 0, &format!("void f(int a) {{{}\n    g();\n}}", guards(count)));
+    assert_eq!([0, 1, 2, 3].map(fits), [false, true, true, false]);
 }
