@@ -6,14 +6,16 @@ mod flags;
 mod handover;
 mod model;
 mod progress;
+mod study;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Samples a local code model many times per prompt, and verifies each sample against Java tests.
 #[derive(Parser)]
 #[command(
+    name = "throwback",
     version,
     after_help = "Exit status: 0 done; 1 something is left unsolved or unprocessed; 2 bad usage or input."
 )]
@@ -22,6 +24,8 @@ enum Command {
     Retrofit(commands::retrofit::Args),
     /// Turn Maven and Gradle projects into benchmark tasks
     Mine(commands::mine::Args),
+    /// Turn the data set of the ExCoder paper into tasks
+    Import(commands::import::Args),
     /// Sample and verify every task; the same command resumes
     Eval(commands::eval::Args),
     /// Write the prompt of each task, for `sample` or another engine
@@ -42,12 +46,20 @@ enum Command {
     Doctor(commands::doctor::Args),
     /// Measure a model's prefill and decode speed against this machine's ceilings
     Bench(commands::bench::Args),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Retrofit(args) => commands::retrofit::run(args),
         Command::Mine(args) => commands::mine::run(args),
+        Command::Import(args) => commands::import::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "throwback", &mut script);
+            commands::print(script).map(|()| ExitCode::SUCCESS)
+        }
         Command::Eval(args) => commands::eval::run(args),
         Command::Prompts(args) => commands::prompts::run(args),
         Command::Sample(args) => commands::sample::run(args),

@@ -3,7 +3,10 @@
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use throwback_engine::{Backend, DefaultModel, Device, Engine, Kernels, Options, Progress};
+use anyhow::{Context, ensure};
+use throwback_engine::{
+    Backend, DefaultModel, Device, Engine, Kernels, Options, Progress, Remote, RemoteOptions,
+};
 
 use crate::progress::Display;
 
@@ -29,6 +32,12 @@ pub struct EngineFlags {
     /// Draft no tokens; on a CPU the samples stay the same
     #[arg(long)]
     no_draft: bool,
+    /// The server of `--model openai:NAME`, such as http://localhost:8080/v1; a key is taken from OPENAI_API_KEY
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The most requests that the server has at once
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    concurrency: u16,
 }
 
 impl EngineFlags {
@@ -53,7 +62,27 @@ fn bytes(text: &str) -> Result<u64, &'static str> {
         .map_err(|_| "give a size such as 800MiB or 12GiB")
 }
 
+const REMOTE: &str = "openai:";
+
+pub fn is_remote(model: Option<&str>) -> bool {
+    model.is_some_and(|name| name.starts_with(REMOTE))
+}
+
 pub fn load(model: Option<&str>, flags: &EngineFlags, offline: bool) -> anyhow::Result<Box<dyn Backend>> {
+    if let Some(name) = model.and_then(|name| name.strip_prefix(REMOTE)) {
+        ensure!(!offline, "{REMOTE}{name} needs a connection; leave out --offline, and unset HF_HUB_OFFLINE");
+        let url = flags
+            .base_url
+            .as_ref()
+            .with_context(|| format!("{REMOTE}{name} needs its server; give --base-url"))?;
+        let mut options = RemoteOptions::default();
+        options.key = std::env::var("OPENAI_API_KEY")
+            .ok()
+            .map(|key| key.trim().to_owned())
+            .filter(|key| !key.is_empty());
+        options.concurrency = flags.concurrency.into();
+        return Ok(Box::new(Remote::new(name, url, &options)?));
+    }
     let options = flags.options(offline);
     let engine = Engine::load(or_default(model, &options)?, &options)?;
     warn(engine.warnings());

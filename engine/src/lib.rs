@@ -25,6 +25,7 @@ mod kv_tree;
 mod local;
 mod memory;
 mod metrics;
+mod remote;
 #[doc(hidden)]
 pub mod replay;
 mod request;
@@ -38,7 +39,8 @@ pub use default_model::DefaultModel;
 pub use error::Error;
 pub use local::{Engine, Options};
 #[doc(hidden)]
-pub use memory::host_bytes;
+pub use memory::{host_bytes, peak_bytes};
 pub use metrics::Metrics;
-pub use request::{FinishReason, Message, Prompt, Request, Sample, Sampling};
+pub use remote::{Remote, RemoteOptions};
+pub use request::{FinishReason, Logprob, Message, Prompt, Request, Sample, Sampling};
 pub use throwback_models::{Device, Kernels, Progress};

@@ -35,7 +35,7 @@ pub fn host_bytes() -> u64 {
 }
 
 /// The highest resident size that this process has had.
-pub(crate) fn peak_bytes() -> u64 {
+pub fn peak_bytes() -> u64 {
     // SAFETY: `rusage` is plain numbers, and `getrusage` writes only to the one that it is given.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();

@@ -65,6 +65,8 @@ pub struct Request {
     /// A sample ends before the first of these that it contains.
     pub stop: Vec<String>,
     pub constraint: Option<Arc<dyn Constraint>>,
+    /// Whether to fill [`Sample::logprobs`]. A constrained sample has none.
+    pub logprobs: bool,
     /// In a replay, the tokens that each sample takes in place of its draws.
     pub(crate) recorded: Vec<Vec<Token>>,
 }
@@ -81,6 +83,7 @@ impl Request {
             max_tokens: 512,
             stop: Vec::new(),
             constraint: None,
+            logprobs: false,
             recorded: Vec::new(),
         }
     }
@@ -105,10 +108,26 @@ pub struct Sample {
     pub finish_reason: FinishReason,
     /// Tokens drawn, counting the one that ended the answer. Under a constraint: those up to the last that was drawn.
     pub tokens: usize,
+    pub prompt_tokens: usize,
+    /// One for each token drawn, if they were asked for.
+    pub logprobs: Vec<Logprob>,
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Logprob {
+    /// Its `bytes` as far as they are whole characters. The token that ends an answer has none.
+    pub token: String,
+    pub bytes: Vec<u8>,
+    /// Natural, and the model's own: before the cuts and the temperature.
+    pub logprob: f32,
+}
+
+/// Logits that are not numbers are an error, so no value here is a NaN.
+impl Eq for Logprob {}
 
 impl Sample {
     pub fn new(id: String, index: u32, text: String, finish_reason: FinishReason, tokens: usize) -> Self {
-        Self { id, index, text, finish_reason, tokens }
+        Self { id, index, text, finish_reason, tokens, prompt_tokens: 0, logprobs: Vec::new() }
     }
 }

@@ -6,7 +6,9 @@ use throwback_models::shortlist::{Candidate, Shortlist, likeliest_first};
 use crate::{Error, Request, Sampling};
 
 /// A token this far below the likeliest is drawn less than once in a million times.
-const NEGLIGIBLE_LOGITS: f32 = 14.0;
+const NEGLIGIBLE_LOGITS: f64 = 14.0;
+/// One this far below the cut of min-p is never drawn, and adds next to nothing to the mass that top-p divides.
+const LOGITS_PAST_MIN_P: f64 = 2.0;
 
 /// The source of one request's random numbers.
 pub(crate) struct Draws([u8; 32]);
@@ -56,6 +58,15 @@ pub(crate) enum Scores<'a> {
     Likeliest(&'a [Candidate]),
 }
 
+impl<'a> Scores<'a> {
+    pub fn log_softmax(self) -> impl Fn(Token) -> f32 + 'a {
+        let Self::All(logits) = self else { unreachable!("such a row asks for all its logits") };
+        let highest = logits.iter().copied().fold(f32::MIN, f32::max);
+        let total: f64 = logits.iter().map(|logit| f64::from(logit - highest).exp()).sum();
+        move |token| logits[token as usize] - highest - total.ln() as f32
+    }
+}
+
 /// What is left of one row of logits after the cuts. It is made once, and serves every sample on that row.
 #[derive(Default)]
 pub(crate) struct Distribution {
@@ -103,7 +114,9 @@ impl Distribution {
     /// The mask is worked out from the likeliest token down, and only as far as it matters.
     pub fn set_among(&mut self, allows: impl Fn(Token) -> bool, sampling: &Sampling) -> bool {
         let Some(first) = self.ranked.iter().position(|&(_, token)| allows(token)) else { return false };
-        let floor = self.ranked[first].0 - NEGLIGIBLE_LOGITS * sampling.temperature.max(1.0) as f32;
+        let depth =
+            (NEGLIGIBLE_LOGITS * sampling.temperature.max(1.0)).min(LOGITS_PAST_MIN_P - sampling.min_p.ln());
+        let floor = self.ranked[first].0 - depth as f32;
         let possible = self.ranked[first..].iter().take_while(|(logit, _)| *logit >= floor);
         let len = sampling.cut(self.ranked.len()).unwrap_or(usize::MAX);
         self.candidates.clear();
@@ -258,6 +271,12 @@ mod tests {
     fn temperature_zero_takes_the_likeliest_token() {
         let greedy = Sampling { temperature: 0.0, ..Sampling::default() };
         assert_eq!(probabilities(&[1.0, 3.0, 2.9], &greedy), [0.0, 1.0, 0.0]);
+    }
+
+    #[test]
+    fn log_probabilities_are_those_of_the_whole_row() {
+        let logits = [100.0, 100.0 + 3f32.ln()];
+        assert!((Scores::All(&logits).log_softmax()(0) - 0.25f32.ln()).abs() < 1e-5);
     }
 
     #[test]

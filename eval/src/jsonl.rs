@@ -20,6 +20,7 @@ pub struct Reader<T> {
     input: Option<BufReader<DecodeReaderBytes<File, Vec<u8>>>>,
     line: usize,
     bytes: Vec<u8>,
+    needs_objects: bool,
     record: PhantomData<fn() -> T>,
 }
 
@@ -28,7 +29,14 @@ impl<T: DeserializeOwned> Reader<T> {
         let file = File::open(path).map_err(Error::io(path))?;
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         let input = Some(BufReader::new(decoded));
-        Ok(Self { path: path.to_owned(), input, line: 0, bytes: Vec::new(), record: PhantomData })
+        Ok(Self {
+            path: path.to_owned(),
+            input,
+            line: 0,
+            bytes: Vec::new(),
+            needs_objects: true,
+            record: PhantomData,
+        })
     }
 
     /// Reads up to the next line that is not blank, and tells whether there is one.
@@ -59,7 +67,7 @@ impl<T: DeserializeOwned> Reader<T> {
     fn parse(&self) -> Result<T, Error> {
         let text = std::str::from_utf8(&self.bytes)
             .map_err(|_| self.error("the line is not UTF-8; save the file as UTF-8".to_owned()))?;
-        if !text.trim_start().starts_with('{') {
+        if self.needs_objects && !text.trim_start().starts_with('{') {
             return Err(
                 self.error("the line is not a JSON object; put one whole {...} on each line".to_owned())
             );
@@ -70,6 +78,9 @@ impl<T: DeserializeOwned> Reader<T> {
             let column = error.column();
             self.error(match error.is_data() {
                 true => format!("{what}, at column {column}; correct the field or remove the line"),
+                false if text.contains("}\r{") => {
+                    "its lines end in a bare CR; save the file with LF or CRLF".to_owned()
+                }
                 false => {
                     format!("broken JSON: {what}, at column {column}; put one whole {{...}} on each line")
                 }
@@ -87,17 +98,16 @@ impl<T: DeserializeOwned> Reader<T> {
         self.bytes.starts_with(b"{") && !self.bytes.ends_with(b"\n") && !is_whole
     }
 
-    /// All records, and the length of the torn line after them.
-    fn finished(mut self) -> Result<(Vec<T>, usize), Error> {
-        let mut records = Vec::new();
+    /// Hands over all records, and gives the length of the torn line after them.
+    fn finished(mut self, mut take: impl FnMut(T)) -> Result<usize, Error> {
         while let Some(next) = self.next() {
             match next {
-                Ok((_, record)) => records.push(record),
-                Err(Error::Line { .. }) if self.is_torn() => return Ok((records, self.bytes.len())),
+                Ok((_, record)) => take(record),
+                Err(Error::Line { .. }) if self.is_torn() => return Ok(self.bytes.len()),
                 Err(error) => return Err(error),
             }
         }
-        Ok((records, 0))
+        Ok(0)
     }
 }
 
@@ -120,7 +130,17 @@ pub fn read_all<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, Error> {
 
 /// The whole records of a file that an [`Appender`] may still be writing, or was killed in.
 pub(crate) fn read_finished<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, Error> {
-    Ok(Reader::open(path)?.finished()?.0)
+    let mut records = Vec::new();
+    for_each_finished(path, |record| records.push(record)).map(|()| records)
+}
+
+pub(crate) fn for_each_finished<T: DeserializeOwned>(path: &Path, take: impl FnMut(T)) -> Result<(), Error> {
+    Reader::open(path)?.finished(take).map(drop)
+}
+
+/// As [`read_all`], where a line may be any JSON value.
+pub(crate) fn read_values<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, Error> {
+    Reader { needs_objects: false, ..Reader::open(path)? }.map(|next| next.map(|(_, value)| value)).collect()
 }
 
 /// Replaces the file in one step.
@@ -144,7 +164,8 @@ impl Appender {
 
         let io = Error::io(path);
         let file = File::options().read(true).append(true).create(true).open(path).map_err(&io)?;
-        let (records, torn) = Reader::open(path)?.finished()?;
+        let mut records = Vec::new();
+        let torn = Reader::open(path)?.finished(|record| records.push(record))?;
         let length = file.metadata().map_err(&io)?.len().saturating_sub(torn as u64);
         file.set_len(length).map_err(&io)?;
         let mut last = *b"\n";

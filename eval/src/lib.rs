@@ -1,5 +1,6 @@
 //! Task kinds, mining, the pipeline, the run folder, statistics and reports.
 
+mod batch_file;
 mod error;
 mod files;
 pub mod jsonl;
@@ -10,6 +11,7 @@ pub mod records;
 pub mod report;
 mod run;
 mod settings;
+mod shard;
 mod stream;
 pub mod throws;
 
@@ -18,3 +20,4 @@ pub use progress::{OnProgress, Progress};
 pub use prompt_file::{PromptFile, Sampled, write_prompts};
 pub use run::{Evaluation, verify};
 pub use settings::{Decode, Settings};
+pub use shard::Shard;

@@ -8,6 +8,8 @@ pub enum Progress {
     Samples { drawn: usize, judged: usize, total: usize },
     /// The same, where nothing is judged.
     Drawn { drawn: usize, total: usize },
+    /// So many more have been drawn.
+    Tokens(usize),
 }
 
 pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);

@@ -6,16 +6,17 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use throwback_engine::{Backend, Event, Message, Metrics, Prompt, Request};
+use serde_json::Value;
+use throwback_engine::{Backend, Event, Logprob, Message, Metrics, Prompt, Request};
 use throwback_prompts::Template;
 
 use crate::jsonl::{self, Appender, Reader};
 use crate::kind::Kind;
 use crate::records::SampleRecord;
 use crate::throws::{JudgeOptions, Throws, read_tasks};
-use crate::{Error, OnProgress, Progress, Settings};
+use crate::{Error, OnProgress, Progress, Settings, batch_file};
 
-const DEFAULT_MAX_TOKENS: usize = 512;
+pub(crate) const DEFAULT_MAX_TOKENS: usize = 512;
 
 #[derive(Serialize, Deserialize)]
 struct PromptLine {
@@ -28,9 +29,13 @@ struct PromptLine {
 }
 
 #[derive(Serialize, Deserialize)]
-struct SampleLine {
+pub(crate) struct SampleLine {
     #[serde(flatten)]
-    record: SampleRecord,
+    pub record: SampleRecord,
+    #[serde(default)]
+    pub prompt_tokens: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub logprobs: Vec<Logprob>,
     /// Of the model, the prompt and the settings. A rerun keeps the samples that it would draw again.
     #[serde(default)]
     fingerprint: String,
@@ -68,7 +73,9 @@ pub struct PromptFile {
     output: PathBuf,
     /// Each with its line.
     requests: Vec<(usize, Request)>,
-    bad_lines: usize,
+    /// Each with its line, and its `custom_id` if it has one.
+    problems: Vec<(usize, Option<String>, String)>,
+    is_batch: bool,
 }
 
 #[non_exhaustive]
@@ -94,11 +101,20 @@ impl PromptFile {
                 output.display()
             )));
         }
-        let (mut requests, mut lines_by_id, mut bad_lines) = (Vec::new(), HashMap::new(), 0);
-        for next in Reader::<PromptLine>::open(path)? {
-            let request = next.and_then(|(line, record)| {
-                let request =
-                    record.into_request(settings).map_err(|problem| Error::line(path, line, problem))?;
+        let (mut requests, mut lines_by_id, mut problems, mut is_batch) =
+            (Vec::new(), HashMap::new(), Vec::new(), None);
+        for next in Reader::<Value>::open(path)? {
+            let custom_id = next
+                .as_ref()
+                .ok()
+                .and_then(|(_, record)| Some(record.get("custom_id")?.as_str()?.to_owned()));
+            let request = next.and_then(|(line, mut record)| {
+                let request = match (*is_batch.get_or_insert(custom_id.is_some()), &custom_id) {
+                    (true, Some(id)) => batch_file::request(id, record["body"].take(), settings),
+                    (true, None) => Err("give it a `custom_id`, as the first line has".to_owned()),
+                    (false, _) => PromptLine::request(record, settings),
+                };
+                let request = request.map_err(|problem| Error::line(path, line, problem))?;
                 match *lines_by_id.entry(request.id.clone()).or_insert(line) {
                     first if first == line => Ok((line, request)),
                     first => Err(Error::line(
@@ -110,9 +126,9 @@ impl PromptFile {
             });
             match request {
                 Ok(request) => requests.push(request),
-                Err(error @ Error::Line { .. }) => {
+                Err(ref error @ Error::Line { line, ref problem, .. }) => {
                     progress(Progress::Note(format!("error: {error}")));
-                    bad_lines += 1;
+                    problems.push((line, custom_id, problem.clone()));
                 }
                 Err(error) => return Err(error),
             }
@@ -124,12 +140,32 @@ impl PromptFile {
                 path.display()
             )));
         }
-        Ok(Self { path: path.to_owned(), output: output.to_owned(), requests, bad_lines })
+        Ok(Self {
+            path: path.to_owned(),
+            output: output.to_owned(),
+            requests,
+            problems,
+            is_batch: is_batch == Some(true),
+        })
     }
 
-    /// Writes each sample as it finishes, and at the end puts them in the order of the prompts.
-    pub fn sample(self, backend: &mut dyn Backend, progress: OnProgress<'_>) -> Result<Sampled, Error> {
-        let model = backend.model();
+    /// Writes each sample as it finishes, and at the end puts them in the order of the prompts. For a batch they go to
+    /// a file beside the output, which gets the responses at the end.
+    pub fn sample(mut self, backend: &mut dyn Backend, progress: OnProgress<'_>) -> Result<Sampled, Error> {
+        let (model, responses) = (backend.model(), self.output.clone());
+        if self.is_batch {
+            let is_response =
+                |line: &Value| line.get("custom_id").is_some() && line.get("response").is_some();
+            if responses.exists()
+                && !jsonl::read_all(&responses).is_ok_and(|lines| lines.iter().all(is_response))
+            {
+                let path = responses.display();
+                return Err(Error::Input(format!(
+                    "{path} holds something other than responses; remove it, or give another -o"
+                )));
+            }
+            self.output.as_mut_os_string().push(".samples");
+        }
         let prompts: HashMap<_, _> = (self.requests.iter())
             .map(|(line, request)| (request.id.as_str(), (*line, request, fingerprint(&model.hash, request))))
             .collect();
@@ -157,13 +193,20 @@ impl PromptFile {
         for (line, request) in &mut missing {
             request.samples.retain(|&index| !samples.contains_key(&(*line, index)));
         }
-        let (mut skipped, mut written) = (self.bad_lines, Ok(()));
+        progress(Progress::Drawn { drawn: samples.len(), total });
+        let (mut problems, mut written) = (self.problems.clone(), Ok(()));
         let metrics =
             backend.generate(&mut missing.into_iter().map(|(_, request)| request), &mut |event| {
                 match event {
-                    Event::Sample(sample) => {
+                    Event::Sample(mut sample) => {
+                        progress(Progress::Tokens(sample.tokens));
                         let (line, _, fingerprint) = &prompts[sample.id.as_str()];
-                        let sample = SampleLine { record: sample.into(), fingerprint: fingerprint.clone() };
+                        let sample = SampleLine {
+                            prompt_tokens: sample.prompt_tokens,
+                            logprobs: std::mem::take(&mut sample.logprobs),
+                            record: sample.into(),
+                            fingerprint: fingerprint.clone(),
+                        };
                         written = file.append(&sample);
                         samples.insert((*line, sample.record.sample), sample);
                         progress(Progress::Drawn { drawn: samples.len(), total });
@@ -171,9 +214,9 @@ impl PromptFile {
                     Event::Refused { id, reason } => {
                         progress(Progress::Note(format!(
                             "error: {}",
-                            Error::line(&self.path, prompts[id.as_str()].0, reason)
+                            Error::line(&self.path, prompts[id.as_str()].0, &reason)
                         )));
-                        skipped += 1;
+                        problems.push((prompts[id.as_str()].0, Some(id), reason));
                     }
                     _ => {}
                 }
@@ -181,7 +224,18 @@ impl PromptFile {
             })?;
         written?;
         jsonl::write_all(&self.output, samples.values())?;
-        Ok(Sampled { metrics, skipped })
+        if self.is_batch {
+            let failures = problems
+                .iter()
+                .filter_map(|(line, id, why)| Some((*line, batch_file::failure(id.as_ref()?, *line, why))));
+            let answers = self.requests.iter().filter_map(|(line, request)| {
+                let own: Vec<_> =
+                    samples.range((*line, 0)..(line + 1, 0)).map(|(_, sample)| sample).collect();
+                (!own.is_empty()).then(|| (*line, batch_file::response(request, *line, &model.name, &own)))
+            });
+            jsonl::write_all(&responses, BTreeMap::from_iter(answers.chain(failures)).values())?;
+        }
+        Ok(Sampled { metrics, skipped: problems.len() })
     }
 
     /// A file that holds anything but samples is an error, so that it is not overwritten by mistake.
@@ -199,20 +253,31 @@ impl PromptFile {
 }
 
 impl PromptLine {
-    fn into_request(self, settings: &Settings) -> Result<Request, &'static str> {
-        let prompt = match (self.messages, self.prompt) {
-            (Some(messages), None) => Prompt::Chat(messages),
-            (None, Some(text)) => Prompt::Raw(text),
-            _ => return Err("give either `messages` or `prompt`"),
-        };
-        let max_tokens = self.max_tokens.map_or(DEFAULT_MAX_TOKENS, usize::from);
-        Ok(settings.request_for(&self.id, prompt, max_tokens))
+    fn request(record: Value, settings: &Settings) -> Result<Request, String> {
+        let line: Self = serde_json::from_value(record)
+            .map_err(|error| format!("{error}; correct the field or remove the line"))?;
+        let max_tokens = line.max_tokens.map_or(DEFAULT_MAX_TOKENS, usize::from);
+        Ok(settings.request_for(&line.id, prompt_of(line.messages, line.prompt)?, max_tokens))
     }
 }
 
-fn fingerprint(model_hash: &str, Request { prompt, sampling, max_tokens, stop, .. }: &Request) -> String {
+pub(crate) fn prompt_of(
+    messages: Option<Vec<Message>>,
+    text: Option<String>,
+) -> Result<Prompt, &'static str> {
+    match (messages, text) {
+        (Some(messages), None) => Ok(Prompt::Chat(messages)),
+        (None, Some(text)) => Ok(Prompt::Raw(text)),
+        _ => Err("give either `messages` or `prompt`"),
+    }
+}
+
+fn fingerprint(
+    model_hash: &str,
+    Request { prompt, sampling, max_tokens, stop, logprobs, .. }: &Request,
+) -> String {
     let text = serde_json::json!([model_hash, prompt, sampling, max_tokens, stop]).to_string();
-    blake3::hash(text.as_bytes()).to_hex()[..16].to_owned()
+    blake3::hash((text + if *logprobs { "logprobs" } else { "" }).as_bytes()).to_hex()[..16].to_owned()
 }
 
 fn refuse_same_file(input: &Path, output: &Path) -> Result<(), Error> {

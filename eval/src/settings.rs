@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use throwback_engine::{Prompt, Request, Sampling};
 
-use crate::Error;
 use crate::kind::Kind;
+use crate::{Error, Shard};
 
 /// What an answer is held to while it is drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -51,6 +51,12 @@ pub struct Settings {
     /// A run records it per arm.
     #[serde(skip)]
     pub decode: Decode,
+    /// For `eval`, the part of the tasks to take.
+    #[serde(skip)]
+    pub shard: Option<Shard>,
+    /// For `sample`, whether to give each token's log-probability.
+    #[serde(skip)]
+    pub logprobs: bool,
     #[serde(flatten)]
     pub sampling: Sampling,
     /// `None` fits the cap to each task.
@@ -64,6 +70,8 @@ impl Default for Settings {
             n: 10,
             repair: 0,
             decode: Decode::Free,
+            shard: None,
+            logprobs: false,
             sampling: Sampling::default(),
             max_tokens: None,
             stop: Vec::new(),
@@ -93,6 +101,7 @@ impl Settings {
         let mut request = Request::new(id, prompt, self.n);
         request.sampling = self.sampling;
         request.max_tokens = self.max_tokens.unwrap_or(max_tokens);
+        request.logprobs = self.logprobs;
         request.stop.clone_from(&self.stop);
         request
     }

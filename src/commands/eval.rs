@@ -1,20 +1,23 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use throwback_eval::{Decode, Evaluation};
+use anyhow::{Context, ensure};
+use clap::{Args as _, FromArgMatches};
+use throwback_eval::{Decode, Evaluation, Shard};
 
 use crate::flags::{SamplingFlags, VerifierFlags};
 use crate::model::{self, EngineFlags};
 use crate::progress::Display;
+use crate::study;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A task file from `throwback mine`
+    /// A task file from `throwback mine`, or a STUDY.toml that has `tasks` and any of these flags
     tasks: PathBuf,
-    /// The run folder
+    /// The run folder; required, here or in the study
     #[arg(short, long, value_name = "RUN")]
-    output: PathBuf,
-    /// A GGUF file, a folder, a hub id or a short name; may be repeated
+    output: Option<PathBuf>,
+    /// A GGUF file, a folder, a hub id, a short name, or openai:NAME; may be repeated
     #[arg(long)]
     model: Vec<String>,
     /// base, full, excoder, base+CONTEXT, or a template file; may be repeated [default: base]
@@ -26,6 +29,9 @@ pub struct Args {
     /// Show the model why each sample failed and draw it again, up to this often
     #[arg(long, value_name = "ROUNDS", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=100))]
     repair: u32,
+    /// Take only every Nth task, from the Ith; each shard needs a folder of its own, and `report` joins them
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     #[command(flatten)]
     sampling: SamplingFlags,
     #[command(flatten)]
@@ -34,18 +40,38 @@ pub struct Args {
     verifier: VerifierFlags,
 }
 
+impl Args {
+    fn with_study(self) -> anyhow::Result<Self> {
+        if self.tasks.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("toml")) {
+            return Ok(self);
+        }
+        let (command, line) =
+            (Self::augment_args(clap::Command::new("eval")), || std::env::args_os().skip(1));
+        let from_file =
+            study::arguments(&self.tasks, &command, &command.clone().try_get_matches_from(line())?)?;
+        let whole = line().flat_map(|word| if word == self.tasks { from_file.clone() } else { vec![word] });
+        Ok(Self::from_arg_matches(&command.try_get_matches_from(whole)?)?)
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let args = args.with_study()?;
+    let output = args.output.context("give the run folder, as -o RUN")?;
     let display = Display::new();
     let progress = |progress| display.show(progress);
     let (mut settings, options) = (args.sampling.settings(), args.verifier.options_beside_model());
-    settings.repair = args.repair;
+    (settings.repair, settings.shard) = (args.repair, args.shard);
+    for name in args.model.iter().filter(|name| model::is_remote(Some(name))) {
+        ensure!(args.decode == [Decode::Free], "{name} is on a server, which takes only `--decode free`");
+        model::load(Some(name), &args.engine, options.offline)?;
+    }
     let mut evaluation =
-        Evaluation::prepare(&args.tasks, &args.output, &args.prompt, &settings, &options, &progress)?;
+        Evaluation::prepare(&args.tasks, &output, &args.prompt, &settings, &options, &progress)?;
     let default = args.model.is_empty().then_some(None);
     for name in args.model.iter().map(|name| Some(name.as_str())).chain(default) {
         let mut backend = model::load(name, &args.engine, options.offline)?;
         args.decode.iter().try_for_each(|&decode| evaluation.run_with(&mut *backend, decode, &progress))?;
     }
     drop(display);
-    super::report::conclude(&args.output)
+    super::report::conclude(&output)
 }

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod bundle;
 pub mod doctor;
 pub mod eval;
+pub mod import;
 pub mod mine;
 pub mod prompts;
 pub mod pull;

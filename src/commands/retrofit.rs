@@ -35,7 +35,7 @@ pub struct Args {
     /// Only list the methods and their failing tests; needs no model
     #[arg(long, conflicts_with_all = ["patch", "write"])]
     list: bool,
-    /// A GGUF file, a folder, a hub id or a short name
+    /// A GGUF file, a folder, a hub id, a short name, or openai:NAME
     #[arg(long)]
     model: Option<String>,
     /// Take the model and the dependencies from a folder that `throwback bundle` made, and download nothing
@@ -44,9 +44,9 @@ pub struct Args {
     /// base, full, excoder, base+CONTEXT, or a template file [default: base]
     #[arg(long)]
     prompt: Option<String>,
-    /// insert (only add to the method), top (only add guards at its top) or free
-    #[arg(long, value_name = "MODE", default_value = "insert")]
-    decode: Decode,
+    /// insert (only add to the method), top (only add guards at its top) or free [default: insert, and free on a server]
+    #[arg(long, value_name = "MODE")]
+    decode: Option<Decode>,
     /// The most batches of n fresh samples to draw for a method while nothing passes
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     batches: u32,
@@ -79,7 +79,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let (display, mut scope, mut settings) = (Display::new(), Scope::default(), args.sampling.settings());
     let progress = |progress| display.show(progress);
     (scope.method, scope.tests, scope.prompt) = (args.method, args.test, args.prompt);
-    (settings.decode, settings.repair) = (args.decode, args.repair);
+    let usual = if model::is_remote(args.model.as_deref()) { Decode::Free } else { Decode::Insert };
+    (settings.decode, settings.repair) = (args.decode.unwrap_or(usual), args.repair);
 
     let retrofit = Retrofit::find(&args.project, &scope, &options, &progress)?;
     let attempt = if retrofit.has_work() && !args.list {

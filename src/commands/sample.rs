@@ -4,23 +4,25 @@ use std::process::ExitCode;
 use anyhow::Context;
 use throwback_eval::PromptFile;
 
-use crate::flags::SamplingFlags;
+use crate::flags::{OfflineFlag, SamplingFlags};
 use crate::model::{self, EngineFlags};
 use crate::progress::Display;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// JSON lines, each with `id`, and `messages` or `prompt`
+    /// JSON lines, each with `id`, and `messages` or `prompt`; or a batch in OpenAI's format
     prompts: PathBuf,
     /// The file of samples; those in it that would be drawn again are kept, and the rest replaced
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// A GGUF file, a folder, a hub id or a short name
+    /// A GGUF file, a folder, a hub id, a short name, or openai:NAME
     #[arg(long)]
     model: Option<String>,
-    /// Download nothing
+    /// Give the log-probability of each token
     #[arg(long)]
-    offline: bool,
+    logprobs: bool,
+    #[command(flatten)]
+    offline: OfflineFlag,
     /// Save the counts, times and peak memory here, as JSON
     #[arg(long, value_name = "FILE")]
     metrics: Option<PathBuf>,
@@ -33,9 +35,11 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let display = Display::new();
     let progress = |progress| display.show(progress);
-    let prompts = PromptFile::read(&args.prompts, &args.output, &args.sampling.settings(), &progress)?;
-    let sampled =
-        prompts.sample(&mut *model::load(args.model.as_deref(), &args.engine, args.offline)?, &progress)?;
+    let mut settings = args.sampling.settings();
+    settings.logprobs = args.logprobs;
+    let prompts = PromptFile::read(&args.prompts, &args.output, &settings, &progress)?;
+    let sampled = prompts
+        .sample(&mut *model::load(args.model.as_deref(), &args.engine, args.offline.is_set())?, &progress)?;
     drop(display);
 
     eprintln!("{}", sampled.metrics);

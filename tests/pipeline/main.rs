@@ -10,4 +10,5 @@ mod real_model;
 mod repair;
 mod report;
 mod retrofit;
+mod study;
 mod tool_tier;

@@ -164,3 +164,57 @@ fn the_doctor_names_each_problem_with_its_cure() {
     }
     workspace.assert_refused(&["bundle", "my bank", "-o", "my bank", "--model", &MODEL], "has other files");
 }
+
+#[test]
+fn a_study_runs_from_its_file_wherever_that_is_and_flags_override_it() {
+    let workspace = Workspace::mined();
+    fs::create_dir(workspace.path("studies")).unwrap();
+    fs::write(workspace.path("studies/short.jinja"), "Add a check to: {{ method }}").unwrap();
+    let study = format!(
+        "tasks = '../tasks.jsonl'\noutput = 'run'\nmodels = ['{}']\nprompts = ['short.jinja']\nn = 9\nmax-tokens = 4",
+        *MODEL
+    );
+    fs::write(workspace.path("studies/one.toml"), study).unwrap();
+    let (code, report, stderr) = workspace.throwback(&["eval", "-n", "2", "studies/one.toml"]);
+    assert!(code == 0 && report.contains("/short.jinja/free: 2 tasks, 4 samples"), "{report}{stderr}");
+    assert!(
+        workspace
+            .records("studies/run/samples.jsonl")
+            .iter()
+            .all(|sample| sample["tokens"].as_u64() <= Some(4))
+    );
+}
+
+#[test]
+fn a_batch_in_openais_format_gets_a_response_or_an_error_for_each_line() {
+    let line = |id: &str, body: Value| {
+        json!({"custom_id": id, "method": "POST", "url": "/v1/completions", "body": body}).to_string()
+    };
+    let lines = [
+        line(
+            "raw",
+            json!({"model": "any", "prompt": "1, 2, 3,", "max_tokens": 3, "temperature": 0, "logprobs": 1}),
+        ),
+        line("odd", json!({"prompt": "x", "presence_penalty": 1})),
+        line(
+            "chat",
+            json!({"messages": [{"role": "user", "content": "Hello"}], "n": 2, "max_completion_tokens": 2}),
+        ),
+    ];
+    let (code, _, responses, _) = sample(&lines.each_ref().map(String::as_str), &[]);
+    let [raw, odd, chat] = &responses[..] else { panic!("{responses:?}") };
+    let (raw, chat) = (&raw["response"]["body"]["choices"][0], &chat["response"]["body"]);
+    assert_eq!((code, &raw["text"], &raw["logprobs"]["tokens"]), (1, &json!(" 4,"), &json!([" ", "4", ","])));
+    assert!(
+        raw["logprobs"]["token_logprobs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|it| (-1.5..0.0).contains(&it.as_f64().unwrap()))
+    );
+    assert!(odd["error"]["message"].as_str().unwrap().contains("presence_penalty"));
+    assert_eq!(
+        (&chat["choices"][1]["message"]["role"], &chat["usage"]["completion_tokens"]),
+        (&json!("assistant"), &json!(4))
+    );
+}

@@ -80,3 +80,25 @@ fn a_damaged_or_missing_run_is_refused() {
     fs::write(workspace.path("twice/verdicts.jsonl"), "{\"arm\":\n{}\n").unwrap();
     workspace.assert_refused(&["report", "twice"], "verdicts.jsonl:1: broken JSON");
 }
+
+#[test]
+fn arms_that_differ_in_one_thing_are_compared_task_by_task_and_latex_keeps_names_as_text() {
+    let workspace = Workspace::example();
+    write_run(&workspace, "1", r"m_\x/base/free", &[("x", "pf"), ("y", "ff"), ("z", "pp")]);
+    write_run(&workspace, "2", r"m_\x/full/free", &[("x", "pp"), ("y", "pp"), ("z", "pf")]);
+    write_run(&workspace, "3", "other/full/free", &[("x", "ff"), ("y", "ff"), ("z", "ff")]);
+    let report = |format| workspace.throwback(&["report", "1", "2", "3", "--format", format]).1;
+    let json: Value = serde_json::from_str(&report("json")).unwrap();
+    let [prompt, model] = &json["comparisons"].as_array().unwrap()[..] else { panic!("{json}") };
+    assert_eq!(
+        (&prompt["factor"], &prompt["solved_by_arm_only"], &model["factor"]),
+        (&json!("prompt"), &json!(1), &json!("model"))
+    );
+    // The differences are -1, -1 and -0.5, so t is -5, and with two degrees of freedom p is 1 - 5 / sqrt(27).
+    let (gain, p) = (&model["gains"]["user"]["1"], 1.0 - 5.0 / 27f64.sqrt());
+    for (field, expected) in [("mean", -2.5 / 3.0), ("p", p), ("adjusted_p", 2.0 * p)] {
+        assert!((gain[field].as_f64().unwrap() - expected).abs() < 1e-9, "{gain}");
+    }
+    assert!(report("latex").contains(r"{}m\_\textbackslash{}x/base/free & 3 / 0 & 100.0 ("));
+    assert!(report("text").contains("Prompts and ablations"));
+}

@@ -45,6 +45,8 @@ pub(super) struct Branch {
     /// The prompt, then the tokens drawn.
     pub tokens: Vec<Token>,
     pub answer: Answer,
+    /// Of the tokens drawn, if the request wants them.
+    pub logprobs: Vec<f32>,
     /// Empty before the first step, and after a preemption.
     pub path: Path,
     pub has_started: bool,
@@ -62,6 +64,7 @@ impl Branch {
             job,
             tokens: prompt,
             answer: Answer::default(),
+            logprobs: Vec::new(),
             path: Path::default(),
             has_started: false,
             step_len: 0,
@@ -73,7 +76,14 @@ impl Branch {
     /// The same tokens over `path`, as yet for no samples.
     pub fn split_off(&self, path: Path) -> Self {
         let sibling = Self::new(self.job.clone(), self.tokens.clone());
-        Self { samples: Vec::new(), answer: self.answer.clone(), path, has_started: true, ..sibling }
+        Self {
+            samples: Vec::new(),
+            answer: self.answer.clone(),
+            logprobs: self.logprobs.clone(),
+            path,
+            has_started: true,
+            ..sibling
+        }
     }
 
     /// Adds a drawn token, and says if that ends the answer.

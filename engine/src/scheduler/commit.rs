@@ -5,7 +5,7 @@ use throwback_models::Token;
 use super::Scheduler;
 use super::branch::{Branch, Job};
 use crate::sampler::Scores;
-use crate::{Error, FinishReason, Sample};
+use crate::{Error, FinishReason, Logprob, Sample};
 
 impl Scheduler<'_> {
     /// Takes the rows of logits that the batch asked for and the seconds that they took, and adds to `finished`.
@@ -50,6 +50,7 @@ impl Scheduler<'_> {
                 self.tree.release(branch.path);
                 return Err(error);
             }
+            let logprob = branch.job.request.logprobs.then(|| row.log_softmax());
             let guessed = guess.tokens().get(index).copied();
             let on_guess = self.drawn.iter().position(|&(token, _)| Some(token) == guessed);
             if guessed.is_some() {
@@ -62,9 +63,11 @@ impl Scheduler<'_> {
             while !self.drawn.is_empty() {
                 let mut child = branch.split_off(self.tree.fork(&branch.path, &branch.tokens));
                 let token = self.take_group(0, &mut child.samples);
+                child.logprobs.extend(logprob.as_ref().map(|of| of(token)));
                 let end = child.push(token, self.vocabulary);
                 self.requeue(child, end, finished);
             }
+            branch.logprobs.extend(logprob.map(|of| of(token)));
             let (cached_len, end) = (branch.tokens.len(), branch.push(token, self.vocabulary));
             if end.is_some() || on_draft.is_none() {
                 self.tree.trim(&mut branch.path, &branch.tokens[..cached_len]);
@@ -110,9 +113,14 @@ impl Scheduler<'_> {
     /// Its full pages stay in the cache for later prompts.
     fn finish(&mut self, branch: Branch, reason: FinishReason, finished: &mut Vec<Sample>) {
         let (id, text, tokens) = (&branch.job.request.id, branch.answer.text(), branch.drawn().len());
-        finished.extend(
-            branch.samples.iter().map(|&index| Sample::new(id.clone(), index, text.clone(), reason, tokens)),
-        );
+        let logprob = |(&token, &logprob): (&Token, &f32)| {
+            let bytes = self.vocabulary.bytes[token as usize].to_vec();
+            Logprob { token: String::from_utf8_lossy(&bytes).into_owned(), bytes, logprob }
+        };
+        let (logprobs, prompt_tokens) =
+            (branch.drawn().iter().zip(&branch.logprobs).map(logprob).collect(), branch.job.prompt_len);
+        let sample = Sample { prompt_tokens, logprobs, ..Sample::new(id.clone(), 0, text, reason, tokens) };
+        finished.extend(branch.samples.iter().map(|&index| Sample { index, ..sample.clone() }));
         self.metrics.samples += branch.samples.len();
         self.metrics.output_tokens += branch.samples.len() * tokens;
         branch.job.finished.borrow_mut().push(branch.drawn().to_vec());

@@ -53,7 +53,8 @@ impl Scheduler<'_> {
                 }
                 _ => FinishReason::Length,
             };
-            finished.push(Sample::new(job.request.id.clone(), sample, guide.text(), reason, tokens));
+            let sample = Sample::new(job.request.id.clone(), sample, guide.text(), reason, tokens);
+            finished.push(Sample { prompt_tokens: job.prompt_len, ..sample });
             self.metrics.samples += 1;
             self.metrics.output_tokens += tokens;
         }

@@ -89,7 +89,8 @@ impl<'a> Scheduler<'a> {
     pub fn widest_cut(&self) -> Option<usize> {
         let requests = self.branches.range(..self.scheduled).map(|branch| &branch.job.request);
         let tokens = self.vocabulary.bytes.len();
-        let mut cuts = requests.map(|it| it.sampling.cut(tokens).filter(|_| it.constraint.is_none()));
+        let mut cuts =
+            requests.map(|it| it.sampling.cut(tokens).filter(|_| it.constraint.is_none() && !it.logprobs));
         cuts.try_fold(1, |widest, cut| Some(cut?.max(widest)))
     }
 

@@ -9,7 +9,7 @@ use throwback_models::shortlist::Shortlist;
 use super::*;
 use crate::answer::Answer;
 use crate::sampler::{Draws, Scores};
-use crate::{Constraint, Cursor, FinishReason, Prompt, Sample};
+use crate::{Constraint, Cursor, FinishReason, Logprob, Prompt, Sample};
 
 const END: Token = 0;
 const SPELLINGS: [&str; 5] = ["", "a", "b", "cd", "e"];
@@ -44,17 +44,29 @@ fn one_by_one(work: &Work) -> Samples {
     for (request, prompt) in work {
         for &index in &request.samples {
             let (mut tokens, mut answer, mut end) = (prompt.clone(), Answer::default(), None);
+            let mut logprobs = Vec::new();
             while end.is_none() && tokens.len() < prompt.len() + request.max_tokens {
                 let mut distribution = Distribution::default();
                 distribution.set(Scores::All(&scripted_logits(&tokens)), &request.sampling).unwrap();
                 let token = distribution.pick(Draws::new(request).get(index, tokens.len() - prompt.len()));
                 end = with_vocabulary(|vocabulary| answer.push(token, vocabulary, &request.stop));
+                let (text, logprob) =
+                    (SPELLINGS[token as usize], Scores::All(&scripted_logits(&tokens)).log_softmax()(token));
+                logprobs.extend(request.logprobs.then(|| Logprob {
+                    token: text.into(),
+                    bytes: text.into(),
+                    logprob,
+                }));
                 tokens.push(token);
             }
             let (reason, len) = (end.unwrap_or(FinishReason::Length), tokens.len() - prompt.len());
             samples.insert(
                 (request.id.clone(), index),
-                Sample::new(request.id.clone(), index, answer.text(), reason, len),
+                Sample {
+                    prompt_tokens: prompt.len(),
+                    logprobs,
+                    ..Sample::new(request.id.clone(), index, answer.text(), reason, len)
+                },
             );
         }
     }
@@ -109,6 +121,7 @@ fn samples_do_not_depend_on_merging_drafts_order_or_pool_size() {
                 let mut request = request(id, rng.u32(1..12), rng.usize(1..=52));
                 request.stop = if rng.bool() { vec!["dab".into()] } else { Vec::new() };
                 request.sampling.top_k = rng.choice([0, 2, 3, 4]).unwrap();
+                request.logprobs = rng.u8(..4) == 0;
                 (request, prompt)
             })
             .collect();

@@ -1,5 +1,6 @@
 //! A report as text. Names and messages come from users and models, so each format escapes them.
 
+use super::tables::Table;
 use super::{ArmReport, Cause, KS, Report, TIERS};
 use crate::records::{Outcome, Tier};
 
@@ -51,14 +52,53 @@ impl Report {
         let rule = (0..header().len()).map(|column| if column == 0 { "---" } else { "---:" }.to_owned());
         let mut lines = vec![row(header()), row(rule.collect())];
         lines.extend(self.arms.iter().map(|arm| row(arm.cells(escape_markdown(&arm.arm), rounded))));
+        let notes = self.notes();
+        lines.extend((!notes.is_empty()).then(String::new));
+        lines.extend(notes.iter().map(|note| format!("- {}", escape_markdown(note))));
+        for Table { title, note, header, rows, .. } in
+            self.score_tables().into_iter().chain(self.analysis_tables())
+        {
+            lines.push(format!(
+                "\n## {title}\n{}",
+                if note.is_empty() { String::new() } else { format!("\n{note}\n") }
+            ));
+            lines.push(row(header.iter().map(|text| escape_markdown(text)).collect()));
+            lines.push(format!("| --- |{}", " ---: |".repeat(header.len() - 1)));
+            lines.extend(
+                rows.iter().map(|cells| row(cells.iter().map(|cell| escape_markdown(&cell.text)).collect())),
+            );
+        }
+        lines.join("\n") + "\n"
+    }
+
+    /// The tables that follow [`Self::to_text`] in a full report.
+    pub fn analysis_to_text(&self) -> String {
+        let table = |Table { title, note, header, rows, .. }| {
+            let rows = rows.into_iter().map(|cells| cells.into_iter().map(|cell| cell.text).collect());
+            let rows: Vec<Vec<_>> = [header]
+                .into_iter()
+                .chain(rows)
+                .map(|row: Vec<_>| row.iter().map(|it| one_line(it)).collect())
+                .collect();
+            let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+            let cell = |(column, text): (usize, &String)| match column {
+                0 => format!("  {text:<0$}", width(0)),
+                _ => format!("  {text:>0$}", width(column)),
+            };
+            let lines: String =
+                rows.iter().map(|row| row.iter().enumerate().map(cell).collect::<String>() + "\n").collect();
+            format!("\n{}\n{lines}", format!("{title}. {note}").trim_end())
+        };
+        self.analysis_tables().into_iter().map(table).collect()
+    }
+
+    /// What is left out of each arm, and the warnings.
+    pub(super) fn notes(&self) -> Vec<String> {
         let notes = self
             .arms
             .iter()
             .flat_map(|arm| arm.notes().into_iter().map(|note| format!("{}: {note}", arm.arm)));
-        let notes: Vec<_> = notes.chain(self.warnings.iter().cloned()).collect();
-        lines.extend((!notes.is_empty()).then(String::new));
-        lines.extend(notes.iter().map(|note| format!("- {}", escape_markdown(note))));
-        lines.join("\n") + "\n"
+        notes.chain(self.warnings.iter().cloned()).collect()
     }
 
     pub fn to_csv(&self) -> String {

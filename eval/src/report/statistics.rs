@@ -1,3 +1,5 @@
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
 /// The chance that `k` of `n` samples, drawn without replacement, include one of the `passed`: the unbiased
 /// estimator `1 - C(n - passed, k) / C(n, k)`. There is none for `n < k`.
 pub fn pass_at_k(n: usize, passed: usize, k: usize) -> Option<f64> {
@@ -13,6 +15,23 @@ pub(super) fn interval(mean: f64, tasks: usize) -> [f64; 2] {
     let weight = Z * Z / tasks as f64;
     let margin = (weight * mean * (1.0 - mean) + weight * weight / 4.0).sqrt();
     [-margin, margin].map(|offset| ((mean + weight / 2.0 + offset) / (1.0 + weight)).clamp(0.0, 1.0))
+}
+
+/// The mean of paired differences, its 95% interval, and the two-sided p of Student's test. It takes two tasks.
+pub(super) fn paired_test(differences: &[f64]) -> Option<(f64, [f64; 2], f64)> {
+    let count = differences.len() as f64;
+    let student = StudentsT::new(0.0, 1.0, count - 1.0).ok()?;
+    let mean = differences.iter().sum::<f64>() / count;
+    let error =
+        (differences.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
+    let margin = student.inverse_cdf(0.975) * error;
+    // With no spread there is no t. All tasks then lean one way, which a fair coin does this often.
+    let p = match error < 1e-12 {
+        true if mean.abs() < 1e-12 => 1.0,
+        true => 0.5f64.powf(count - 1.0),
+        false => 2.0 * student.sf(mean.abs() / error),
+    };
+    Some((mean, [mean - margin, mean + margin].map(|end| end.clamp(-1.0, 1.0)), p))
 }
 
 #[cfg(test)]
@@ -42,6 +61,18 @@ mod tests {
                 assert!(((mean - end).powi(2) - 3.841_458_820_694_124 * squared_error).abs() < 1e-12);
             }
         }
+    }
+
+    /// With one degree of freedom Student's distribution is Cauchy's, whose tail is an arctangent.
+    #[test]
+    fn two_differences_give_the_closed_form_and_equal_ones_no_false_certainty() {
+        let (mean, [low, _], p) = paired_test(&[0.01, 0.03]).unwrap();
+        assert!((p - (1.0 - 2.0f64.atan() / std::f64::consts::FRAC_PI_2)).abs() < 1e-9);
+        assert!((mean - low - 0.01 * (0.475 * std::f64::consts::PI).tan()).abs() < 1e-9);
+        assert_eq!(
+            [&[0.0; 3][..], &[1.0; 3], &[1.0]].map(|it| paired_test(it).map(|it| it.2)),
+            [Some(1.0), Some(0.25), None]
+        );
     }
 
     #[test]

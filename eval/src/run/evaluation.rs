@@ -42,8 +42,8 @@ impl Evaluation {
     ) -> Result<Self, Error> {
         settings.check()?;
         let templates = load_templates(prompts)?;
-        let tasks = read_tasks(tasks_file)?;
-        let (kind, folder) = super::open(tasks_file, &tasks, folder, Some(settings), options)?;
+        let mut tasks = read_tasks(tasks_file)?;
+        let (kind, folder) = super::open(tasks_file, &mut tasks, folder, Some(settings), options)?;
         let render = |template: Template| {
             progress(Progress::Note(format!("Writing the {} prompts", template.name())));
             let prompts: Result<_, _> = tasks.iter().map(|task| kind.prompt(task, &template)).collect();

@@ -17,12 +17,13 @@ use crate::stream::lock;
 
 pub(crate) const SAMPLES: &str = "samples.jsonl";
 pub(crate) const VERDICTS: &str = "verdicts.jsonl";
-const PROMPTS: &str = "prompts.jsonl";
-const METRICS: &str = "metrics.jsonl";
+pub(crate) const PROMPTS: &str = "prompts.jsonl";
+pub(crate) const METHODS: &str = "methods.jsonl";
+pub(crate) const METRICS: &str = "metrics.jsonl";
 const SET_ASIDE: &str = "set_aside.jsonl";
 
 #[derive(Serialize, Deserialize)]
-struct PromptRecord {
+pub(crate) struct PromptRecord {
     arm: String,
     id: String,
     round: u32,
@@ -32,6 +33,25 @@ struct PromptRecord {
     max_tokens: usize,
     #[serde(flatten)]
     prompt: Prompt,
+}
+
+impl PromptRecord {
+    pub(crate) fn keyed(self) -> (SampleKey, Prompt) {
+        let Self { arm, id, round, sample, prompt, .. } = self;
+        (SampleKey { arm, id, sample: sample.unwrap_or(0), round }, prompt)
+    }
+}
+
+/// What a report needs of a task, so that a run can be read without its task file.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct MethodRecord {
+    pub id: String,
+    pub name: String,
+    pub lines: usize,
+    pub complexity: usize,
+    pub stripped: String,
+    pub reference: String,
+    pub tests: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +67,7 @@ struct MetricsRecord<'a> {
 pub(crate) struct Folder {
     path: PathBuf,
     manifest: Manifest,
+    methods: Vec<MethodRecord>,
     records: Mutex<Records>,
     _lock: Lock,
 }
@@ -61,7 +82,7 @@ struct Records {
 
 impl Folder {
     /// Starts a run, or resumes the one that is there if its conditions are those of `wanted`.
-    pub(crate) fn open(path: &Path, wanted: Manifest) -> Result<Self, Error> {
+    pub(crate) fn open(path: &Path, wanted: Manifest, methods: Vec<MethodRecord>) -> Result<Self, Error> {
         std::fs::create_dir_all(path).map_err(Error::io(path))?;
         let lock = Lock::take(path)?;
         let manifest = match Manifest::read(path)? {
@@ -72,7 +93,7 @@ impl Folder {
             None => {
                 let has_content = |name: &&str| path.join(name).metadata().is_ok_and(|file| file.len() > 0);
                 if let Some(name) =
-                    [SAMPLES, VERDICTS, PROMPTS, METRICS, SET_ASIDE].into_iter().find(has_content)
+                    [SAMPLES, VERDICTS, PROMPTS, METRICS, METHODS, SET_ASIDE].into_iter().find(has_content)
                 {
                     let path = path.display();
                     return Err(Error::Input(format!(
@@ -82,7 +103,13 @@ impl Folder {
                 wanted
             }
         };
-        Ok(Self { path: path.to_owned(), manifest, records: Mutex::new(Records::resume(path)?), _lock: lock })
+        Ok(Self {
+            path: path.to_owned(),
+            manifest,
+            methods,
+            records: Mutex::new(Records::resume(path)?),
+            _lock: lock,
+        })
     }
 
     /// Records the arms. Until then `run.json` is not written, so a first try that failed fixes no settings.
@@ -90,7 +117,8 @@ impl Folder {
         for arm in arms {
             self.manifest.admit(arm).map_err(|change| changed(&self.path, &change))?;
         }
-        self.manifest.write(&self.path)
+        self.manifest.write(&self.path)?;
+        jsonl::write_all(&self.path.join(METHODS), &self.methods)
     }
 
     pub(crate) fn sample(&self, key: &SampleKey) -> Option<SampleRecord> {
@@ -170,10 +198,7 @@ impl Records {
         let (file, samples) = Appender::resume::<SampleRecord>(&folder.join(SAMPLES))?;
         let samples = (file, samples.into_iter().map(|sample| (sample.key(), sample)).collect());
         let (file, prompts) = Appender::resume::<PromptRecord>(&folder.join(PROMPTS))?;
-        let keyed = |PromptRecord { arm, id, round, sample, prompt, .. }| {
-            (SampleKey { arm, id, sample: sample.unwrap_or(0), round }, prompt)
-        };
-        let prompts = (file, prompts.into_iter().map(keyed).collect());
+        let prompts = (file, prompts.into_iter().map(PromptRecord::keyed).collect());
         let (file, tests) = Appender::resume::<SetAside>(&folder.join(SET_ASIDE))?;
         let set_aside = (file, tests.into_iter().map(|test| (test.id, test.test)).collect());
         let (metrics, _) = Appender::resume::<serde::de::IgnoredAny>(&folder.join(METRICS))?;

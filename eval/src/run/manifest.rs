@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use throwback_engine::ModelInfo;
 
-use crate::{Error, Settings, files};
+use crate::{Error, Settings, Shard, files};
 
 const FORMAT: u32 = 1;
 const FILE: &str = "run.json";
@@ -31,7 +31,10 @@ pub(crate) struct Manifest {
 pub(crate) struct Conditions {
     pub command: String,
     pub throwback: String,
+    /// Of the whole file, in a shard too.
     pub tasks_hash: String,
+    #[serde(default)]
+    pub shard: Option<Shard>,
     /// `None` where the samples came from elsewhere.
     pub settings: Option<Settings>,
     pub jdk: String,
@@ -122,21 +125,26 @@ impl Manifest {
             self.arms.push(arm);
             return Ok(());
         };
-        let hash = |arm: &Arm| arm.model.as_ref().map(|model| model.hash.clone());
-        if hash(old) != hash(&arm) {
-            return Err(format!("another model of the same name in the arm `{}`", arm.arm));
-        }
-        if old.template_hash != arm.template_hash {
-            return Err(format!("another text of the template in the arm `{}`", arm.arm));
-        }
-        if let Some(n) = old.n.filter(|n| Some(*n) > arm.n) {
-            return Err(format!("n = {n}, which can be raised but not lowered"));
-        }
-        if old.repair > arm.repair {
-            return Err(format!("repair = {}, which can be raised but not lowered", old.repair));
-        }
+        old.changes(&arm).map_or(Ok(()), Err)?;
         (old.n, old.repair) = (arm.n, arm.repair);
         Ok(())
+    }
+}
+
+impl Arm {
+    /// Why `new` cannot carry on with its samples, if it cannot.
+    pub(crate) fn changes(&self, new: &Self) -> Option<String> {
+        let hash = |arm: &Arm| arm.model.as_ref().map(|model| model.hash.clone());
+        if hash(self) != hash(new) {
+            Some(format!("another model of the same name in the arm `{}`", new.arm))
+        } else if self.template_hash != new.template_hash {
+            Some(format!("another text of the template in the arm `{}`", new.arm))
+        } else if let Some(n) = self.n.filter(|n| Some(*n) > new.n) {
+            Some(format!("n = {n}, which can be raised but not lowered"))
+        } else {
+            (self.repair > new.repair)
+                .then(|| format!("repair = {}, which can be raised but not lowered", self.repair))
+        }
     }
 }
 

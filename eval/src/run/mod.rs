@@ -11,9 +11,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use evaluation::Evaluation;
+use throwback_java::source::Source;
 pub use verification::verify;
 
-use self::folder::Folder;
+use self::folder::{Folder, MethodRecord};
 use self::manifest::{Conditions, Manifest};
 use crate::kind::Kind;
 use crate::records::{Judgement, SampleKey, SampleRecord, SetAside};
@@ -21,20 +22,26 @@ use crate::stream::{Sink, Stream};
 use crate::throws::{JudgeOptions, Task, Throws};
 use crate::{Error, OnProgress, Progress, Settings};
 
-/// Makes the checks that are common to all runs, the cheapest first, and takes the folder.
+/// Makes the checks that are common to all runs, the cheapest first, and takes the folder. It keeps only the tasks
+/// of the shard.
 fn open(
     tasks_file: &Path,
-    tasks: &[Task],
+    tasks: &mut Vec<Task>,
     folder: &Path,
     settings: Option<&Settings>,
     options: &JudgeOptions,
 ) -> Result<(Throws, Folder), Error> {
+    let (tasks_hash, shard) = (hash(tasks), settings.and_then(|settings| settings.shard));
+    if let Some(shard) = shard {
+        *tasks = shard.of(std::mem::take(tasks))?;
+    }
     Throws::check_projects(tasks)?;
     let kind = Throws::new(options)?;
     let conditions = Conditions {
         command: if settings.is_some() { "eval" } else { "verify" }.to_owned(),
         throwback: env!("CARGO_PKG_VERSION").to_owned(),
-        tasks_hash: hash(tasks),
+        tasks_hash,
+        shard,
         settings: settings.cloned(),
         jdk: kind.jdk_version(),
         fresh_jvm: options.fresh_jvm,
@@ -46,7 +53,20 @@ fn open(
     manifest
         .tool_task_ids
         .extend(tasks.iter().filter(|task| task.has_tool_tier()).map(|task| task.id.clone()));
-    Ok((kind, Folder::open(folder, manifest)?))
+    Ok((kind, Folder::open(folder, manifest, tasks.iter().map(method_record).collect())?))
+}
+
+fn method_record(task: &Task) -> MethodRecord {
+    let source = Source::parse_members(&task.reference);
+    MethodRecord {
+        id: task.id.clone(),
+        name: task.method.clone(),
+        lines: task.reference.lines().count(),
+        complexity: source.methods().first().map_or(1, |method| source.complexity(method)),
+        stripped: task.stripped.clone(),
+        reference: task.reference.clone(),
+        tests: task.test_sources.clone(),
+    }
 }
 
 /// Of the records and not the bytes, and without the projects' paths, so that a run can move to another machine.
@@ -102,6 +122,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn add_sample(&self, sample: &SampleRecord) -> Result<(), Error> {
+        (self.progress)(Progress::Tokens(sample.tokens.unwrap_or(0)));
         self.folder.add_sample(sample).inspect(|()| self.count(&self.drawn))
     }
 

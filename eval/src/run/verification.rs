@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use serde_json::{Value, json};
+
 use super::Recorder;
 use super::manifest::Arm;
 use crate::records::SampleRecord;
@@ -20,9 +22,9 @@ pub fn verify(
     options: &JudgeOptions,
     progress: OnProgress<'_>,
 ) -> Result<(), Error> {
-    let tasks = read_tasks(tasks_file)?;
+    let mut tasks = read_tasks(tasks_file)?;
     let samples = read_samples(samples_file, &tasks, tasks_file)?;
-    let (kind, mut run) = super::open(tasks_file, &tasks, folder, None, options)?;
+    let (kind, mut run) = super::open(tasks_file, &mut tasks, folder, None, options)?;
     for (line, sample) in &samples {
         if run.sample(&sample.key()).is_some_and(|old| old.text != sample.text) {
             let problem =
@@ -41,12 +43,37 @@ pub fn verify(
     stream.run(&recorder, |submit| Ok(unjudged.into_iter().try_for_each(submit))).map(drop)
 }
 
+/// One, or all those of a line of the ExCoder paper's answers.
+fn samples_of(record: Value) -> serde_json::Result<Vec<SampleRecord>> {
+    match record.get("preds").and_then(Value::as_array).filter(|_| record.get("text").is_none()) {
+        Some(texts) => {
+            let sample = |(index, text)| {
+                serde_json::from_value(json!({"id": record["id"], "sample": index, "text": text}))
+            };
+            texts.iter().enumerate().map(sample).collect()
+        }
+        None => Ok(vec![serde_json::from_value(record)?]),
+    }
+}
+
 fn read_samples(path: &Path, tasks: &[Task], tasks_file: &Path) -> Result<Vec<(usize, SampleRecord)>, Error> {
     let ids: HashSet<_> = tasks.iter().map(|task| &task.id).collect();
     let default_arm = path.file_stem().unwrap_or_default().to_string_lossy();
     let (mut samples, mut lines) = (Vec::new(), HashMap::new());
-    for next in jsonl::Reader::<SampleRecord>::open(path)? {
-        let (line, mut sample) = next?;
+    let mut records = Vec::new();
+    for next in jsonl::Reader::open(path)? {
+        let (line, record) = next?;
+        let found = samples_of(record).map_err(|error| {
+            Error::line(
+                path,
+                line,
+                format!("{error}; correct the field or remove the line")
+                    .replace("expected u32", "expected a whole number"),
+            )
+        })?;
+        records.extend(found.into_iter().map(|sample| (line, sample)));
+    }
+    for (line, mut sample) in records {
         sample.arm.get_or_insert_with(|| default_arm.to_string());
         sample.round.get_or_insert(0);
         let SampleRecord { id, sample: index, .. } = &sample;

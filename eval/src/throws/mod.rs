@@ -2,6 +2,7 @@
 //! write the missing code.
 
 mod context;
+mod excoder;
 mod feedback;
 mod insert;
 mod judge;
@@ -12,6 +13,7 @@ mod retrofit;
 mod task;
 mod tools;
 
+pub use excoder::import_excoder;
 pub use judge::{Baseline, Judge, SetAside};
 pub(crate) use kind::Throws;
 pub use mine::{Dropped, Filter, Funnel, Mined, mine};

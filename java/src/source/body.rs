@@ -66,6 +66,12 @@ impl Source {
         tree::descendants(self.node_of(method)).filter_map(|node| self.call(node)).collect()
     }
 
+    /// Cyclomatic: one, and one for each branch, loop, case, `catch`, `&&` and `||`.
+    pub fn complexity(&self, method: &Method) -> usize {
+        let forks = ["if", "for", "while", "case", "catch", "&&", "||", "ternary_expression"];
+        1 + tree::own_code(self.node_of(method)).filter(|node| forks.contains(&node.kind())).count()
+    }
+
     /// Every name that the method's code mentions.
     pub fn identifiers(&self, method: &Method) -> BTreeSet<&str> {
         self.names_in(self.node_of(method)).collect()

@@ -104,7 +104,7 @@ pub(super) fn spread(sites: &[Site], evidence: &Evidence) -> Vec<Plan> {
         let claim = |index: &usize| weighed[*index].1 / (2.0 * shares[*index] + 1.0);
         let index = (0..weighed.len()).rev().max_by(|a, b| claim(a).total_cmp(&claim(b)))?;
         shares[index] += 1.0;
-        let spare_guards = if sample < CYCLE / 2 { 1 - sample % 2 } else { MOST_PLANNED_GUARDS };
+        let spare_guards = if sample < CYCLE / 2 { [2, 0, 1, 0][sample % 4] } else { MOST_PLANNED_GUARDS };
         Some(Plan { spare_guards, may_defer: sample % 3 < 2, ..weighed[index].0.clone() })
     };
     (0..CYCLE - 1).filter_map(next).chain([Plan { is_open: true, ..Plan::default() }]).collect()
@@ -147,7 +147,7 @@ impl Planner<'_> {
             let throws = duties.iter().filter(|(_, act)| *act != Act::OpenTry).count();
             let all_types = if *types > 1 { (1 << types) - 1 } else { 0 };
             let plan = Plan { duties, types: all_types, ..Plan::default() };
-            (plan, weight * if throws < *types { 0.2 } else { 1.0 })
+            (plan, weight * if throws < *types { 0.05 } else { 1.0 })
         };
         let plans: Vec<_> = additions.into_iter().map(plan).collect();
         let led = plans.iter().flat_map(|(plan, weight)| self.with_subjects(plan, *weight)).collect();
@@ -162,7 +162,7 @@ impl Planner<'_> {
             |subjects: &[String], weight| (Plan { subjects: subjects.to_vec(), ..plan.clone() }, weight);
         let mut plans = Vec::new();
         if at_top > 0 && at_top == suspects.len().min(MOST_PLANNED_GUARDS) {
-            plans.push(led(suspects, weight.max(0.5)));
+            plans.push(led(suspects, weight.max(0.3)));
         }
         if at_top > 0 && parameters.len() > 1 {
             plans.extend(parameters.chunks(1).map(|one| led(one, 0.6 * weight / parameters.len() as f64)));
@@ -172,10 +172,10 @@ impl Planner<'_> {
 
     /// One or more at a site, or one at the top and one further down.
     fn guards(&self, sites: &[(usize, f64)]) -> Vec<(Duties, f64)> {
+        // Many tests often ask for one guard, and a guard that the model does not want spoils those that it does.
         let by_count: [f64; MOST_PLANNED_GUARDS] = match self.evidence.expectations {
-            0 | 1 => [0.85, 0.15, 0.0],
-            2 => [0.45, 0.45, 0.1],
-            _ => [0.35, 0.35, 0.3],
+            0 | 1 => [1.0, 0.02, 0.0],
+            _ => [0.8, 0.15, 0.05],
         };
         let mut plans = Vec::new();
         for &(site, weight) in sites {

@@ -178,5 +178,5 @@ fn a_plan_takes_only_so_many_guards_beyond_its_own() {
     let all = insertions("void f(int a) {\n    g();\n}", &Evidence::default());
     let guards = |count| (0..count).map(|it| GUARD.replace('0', &format!("{it}"))).collect::<String>();
     let fits = |count| is_whole(&all, 0, &format!("void f(int a) {{{}\n    g();\n}}", guards(count)));
-    assert_eq!([0, 1, 2, 3].map(fits), [false, true, true, false]);
+    assert_eq!([1, 2, 3, 4].map(fits), [true, true, true, false]);
 }

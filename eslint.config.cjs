@@ -1,0 +1,13 @@
+const js = require("@eslint/js");
+
+module.exports = [
+  { ignores: ["target/"] },
+  js.configs.recommended,
+  {
+    files: ["**/page.js"],
+    languageOptions: {
+      sourceType: "script",
+      globals: { document: "readonly", location: "readonly", URLSearchParams: "readonly", window: "readonly" },
+    },
+  },
+];
