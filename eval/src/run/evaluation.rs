@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use throwback_engine::{Backend, Constraint, Event, ModelInfo, Prompt, Request};
 use throwback_prompts::Template;
@@ -16,6 +16,9 @@ use crate::records::{Judgement, Outcome, SampleKey, SampleRecord, Tier};
 use crate::stream::{Stream, Submit};
 use crate::throws::{JudgeOptions, Task, Throws, read_tasks};
 use crate::{Decode, Error, OnProgress, Progress, Settings};
+
+/// A constraint takes the JVM a moment, which the model must not wait for, and is too large to make for all tasks at once.
+const REQUESTS_AHEAD: usize = 16;
 
 /// A run that is ready for a model. All that can fail without one has been tried.
 pub struct Evaluation {
@@ -160,7 +163,7 @@ fn draw(
     backend: &mut dyn Backend,
     (arm, round): (&str, u32),
     requests: Vec<(&Task, Request)>,
-    constraint: impl Fn(&Task) -> Result<Option<Arc<dyn Constraint>>, Error>,
+    constraint: impl Fn(&Task) -> Result<Option<Arc<dyn Constraint>>, Error> + Send,
     recorder: &Recorder<'_>,
     submit: Submit<'_>,
 ) -> Result<(), Error> {
@@ -189,33 +192,46 @@ fn draw(
         _ => Ok(ControlFlow::Continue(())),
     };
     let mut failure = None;
-    // A constraint takes the compiler a moment and is large, so each is made when the engine has room for its task.
-    let mut refusals = Vec::new();
-    let mut constrained = requests.chunk_by(|a, b| a.0.id == b.0.id).flat_map(|group| {
-        let mut requests: Vec<_> = group.iter().map(|(_, request)| request.clone()).collect();
-        match constraint(group[0].0) {
-            Ok(constraint) => {
-                requests.iter_mut().for_each(|request| request.constraint.clone_from(&constraint))
-            }
-            Err(error) => {
-                refusals.extend(
-                    requests.drain(..).map(|it| Event::Refused { id: it.id, reason: error.to_string() }),
-                );
-            }
-        }
-        requests
-    });
-    let metrics = backend.generate(&mut constrained, &mut |event| {
-        on_event(event).unwrap_or_else(|error| {
-            failure = Some(error);
-            ControlFlow::Break(())
-        })
+    let (metrics, refusals) = std::thread::scope(|scope| {
+        let (sender, ready) = mpsc::sync_channel(REQUESTS_AHEAD);
+        let maker = scope.spawn(|| constrain(&requests, constraint, sender));
+        let metrics = backend.generate(&mut ready.into_iter(), &mut |event| {
+            on_event(event).unwrap_or_else(|error| {
+                failure = Some(error);
+                ControlFlow::Break(())
+            })
+        });
+        (metrics, maker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     failure.map_or(Ok(()), Err)?;
     let metrics = metrics?;
     refusals.into_iter().try_for_each(|refusal| on_event(refusal).map(drop))?;
     (recorder.progress)(Progress::Note(metrics.to_string()));
     recorder.folder.add_metrics(arm, round, &backend.model().device, &metrics)
+}
+
+/// Sends each request with its task's constraint, and gives refusals for those whose constraint cannot be made.
+fn constrain(
+    requests: &[(&Task, Request)],
+    constraint: impl Fn(&Task) -> Result<Option<Arc<dyn Constraint>>, Error>,
+    sender: mpsc::SyncSender<Request>,
+) -> Vec<Event> {
+    let mut refusals = Vec::new();
+    for group in requests.chunk_by(|a, b| a.0.id == b.0.id) {
+        let made = constraint(group[0].0);
+        for mut request in group.iter().map(|(_, request)| request.clone()) {
+            match &made {
+                Ok(constraint) => {
+                    request.constraint.clone_from(constraint);
+                    if sender.send(request).is_err() {
+                        return refusals;
+                    }
+                }
+                Err(error) => refusals.push(Event::Refused { id: request.id, reason: error.to_string() }),
+            }
+        }
+    }
+    refusals
 }
 
 fn key(arm: &str, id: &str, sample: u32, round: u32) -> SampleKey {

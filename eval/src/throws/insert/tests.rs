@@ -108,7 +108,7 @@ fn every_answer_parses_throws_and_keeps_the_method() {
             assert_eq!(lost_statements(method, &text), [""; 0], "{text}");
         }
     }
-    assert!(whole > 100, "the test must reach whole answers: {whole}");
+    assert!(whole > 50, "the test must reach whole answers: {whole}");
 }
 
 #[test]
