@@ -25,11 +25,14 @@ pub fn summary(attempt: &Attempt, is_untried: bool) -> String {
             &mut lines,
         );
         let solved = methods.iter().filter(|method| method.is_solved).count();
-        lines.extend(
-            patch.is_some().then(|| {
-                format!("Solved {solved} of {}. With this patch {tests} tests pass:", methods.len())
-            }),
-        );
+        let caveat = if methods.iter().all(|method| method.compiles) {
+            ""
+        } else {
+            ", once the other methods compile"
+        };
+        lines.extend(patch.is_some().then(|| {
+            format!("Solved {solved} of {}. With this patch {tests} tests pass{caveat}:", methods.len())
+        }));
     }
     lines.into_iter().map(|line| line + "\n").collect()
 }
@@ -57,6 +60,10 @@ fn describe(method: &MethodAttempt, lines: &mut Vec<String>) {
     for (outcome, all) in by_outcome.iter().filter(|(outcome, _)| !is_solved && **outcome != Outcome::Pass) {
         lines.push(format!("  {} {}, such as: {}", all.len(), outcome.name(), first_line(&all[0].detail)));
     }
+    lines.extend(
+        (!method.compiles)
+            .then(|| "  It still does not compile, so the tests ran with a placeholder for it.".to_owned()),
+    );
     lines.extend(method.warnings.iter().map(|warning| format!("  warning: {warning}")));
     for Disagreement { input, throws, rival_throws, test, test_file, .. } in &method.disagreements {
         let ending = |throws: &Option<String>| {
@@ -87,6 +94,7 @@ pub fn json(attempt: &Attempt) -> Value {
             "tests": method.tests,
             "solved": method.is_solved,
             "changed": method.is_changed,
+            "compiles": method.compiles,
             "samples": method.judgements.len(),
             "passing_samples": method.judgements.iter().filter(|it| it.outcome == Outcome::Pass).count(),
             "warnings": method.warnings,

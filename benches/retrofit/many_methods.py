@@ -1,7 +1,8 @@
-"""Strips several methods of one project at once, retrofits it with no hint, and has Maven check the result."""
+"""Strips the guards of several methods of one project at once, retrofits it with no hint, and has Maven check the result."""
 
 import json
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from xml.etree import ElementTree
 
 sys.path += [str(Path(__file__).parents[1] / "verifier"), str(Path(__file__).parents[2] / "scripts")]
 from confirm_with_maven import copy_project, with_method
-from judging import common_arguments, read_tasks
+from judging import Json, common_arguments, read_tasks
 
 
 def maven_failures(project: Path) -> set[str]:
@@ -26,13 +27,22 @@ def maven_failures(project: Path) -> set[str]:
     return {f"{case.attrib['classname']}#{case.attrib['name'].split('(')[0].split('[')[0]}" for case in failed}
 
 
+def has_only_guards(task: Json) -> bool:
+    """Without another kind of throw a method may not compile, and then Maven can run no test if it stays unsolved."""
+    ifs, throws, catches = (
+        len(re.findall(word, task["reference"])) - len(re.findall(word, task["stripped"]))
+        for word in (r"\bif \(", r"\bthrow ", r"\bcatch \(")
+    )
+    return ifs >= throws and catches == 0
+
+
 def main() -> int:
     parser = common_arguments(__doc__)
     parser.add_argument("--project", required=True, help="a part of its folder's name")
     parser.add_argument("--count", type=int, default=10)
     args, flags = parser.parse_known_args()
     tasks = [task for _, task in sorted(read_tasks(args.files).items()) if args.project in task["project"]]
-    tasks = random.Random(args.seed).sample(tasks, args.count)
+    tasks = random.Random(args.seed).sample(list(filter(has_only_guards, tasks)), args.count)
     with tempfile.TemporaryDirectory() as folder:
         project = copy_project(Path(tasks[0]["project"]), Path(folder, "project"))
         failing_anyway = maven_failures(project)

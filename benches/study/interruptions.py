@@ -51,7 +51,7 @@ def main() -> int:
         results = {f"Killed {kills} times": records(killed)}
 
         if args.slurm:
-            job = ["sbatch", "--wait", f"--array=1-{SHARDS}", f"--output={name}/%a.log", ROOT / "scripts/study.sbatch"]
+            job = ["sbatch", "--wait", f"--array=1-{SHARDS}", f"--output={name}/%a.log", f"{ROOT}/scripts/study.sbatch"]
             environment = {**os.environ, "THROWBACK": str(args.binary.resolve())}
             subprocess.run([*job, args.study, split], check=True, env=environment)
             results[f"Split in {SHARDS}"] = records(split)

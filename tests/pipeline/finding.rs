@@ -61,6 +61,7 @@ fn each_failing_exception_test_leads_to_its_method_and_other_failures_are_left_a
     let names =
         |list: &Value, field| Value::from_iter(list.as_array().unwrap().iter().map(|it| it[field].clone()));
     assert_eq!(names(&found["methods"], "id"), json!([DEPOSIT, "example.bank.Account#pay(long)", FEE]));
+    assert_eq!(names(&found["methods"], "compiles"), json!([true, true, false]));
     let others = ["wrongStart", "wrongSum"].map(|name| format!("example.bank.AccountTest#{name}"));
     assert_eq!((code, names(&found["other_failures"], "test")), (1, json!(others)));
 }

@@ -7,6 +7,9 @@ fn give_up() -> String {
 }
 
 impl Source {
+    /// A comment that is in each stand-in.
+    #[doc(hidden)]
+    pub const STAND_IN: &str = "/* a stand-in by Throwback */";
     /// The message with which a stand-in fails.
     #[doc(hidden)]
     pub const NOT_WRITTEN: &str = "this path is not written yet";
@@ -27,7 +30,7 @@ impl Source {
     pub fn without_code(&self, method: &Method) -> Option<Edit> {
         let range = method.statements.clone()?;
         let lines = "\n".repeat(self.text[range.clone()].matches('\n').count());
-        Some(Edit::replace(range, give_up() + &lines))
+        Some(Edit::replace(range, give_up() + Self::STAND_IN + &lines))
     }
 
     /// Makes it throw what it threw, and fail where it returned. It needs Java 7.
@@ -45,6 +48,6 @@ impl Source {
     fn around(&self, method: &Method, wrap: impl Fn(&str) -> String) -> Option<Edit> {
         let (range, ending) =
             (method.statements.clone()?, if self.returns_value(method) { give_up() } else { String::new() });
-        Some(Edit::replace(range.clone(), wrap(&self.text[range]) + &ending))
+        Some(Edit::replace(range.clone(), wrap(&self.text[range]) + &ending + Self::STAND_IN))
     }
 }

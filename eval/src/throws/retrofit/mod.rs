@@ -61,6 +61,8 @@ pub struct MethodAttempt {
     pub is_solved: bool,
     /// One can be solved without this, by a change in a method that it calls.
     pub is_changed: bool,
+    /// With the patch. If not, tests ran with a placeholder for it, and the build tool cannot run them yet.
+    pub compiles: bool,
     /// Of each sample drawn, in order. An answer that changed the existing code counts as `no_code`.
     pub judgements: Vec<Judgement>,
     pub warnings: Vec<String>,
@@ -125,6 +127,7 @@ impl Retrofit {
             id: task.id.clone(),
             file: task.file.clone(),
             tests: task.exceptional_tests.clone(),
+            compiles: modules().all(|work| !work.uncompilable.contains(&task.id)),
             ..MethodAttempt::default()
         };
         Attempt {
@@ -158,11 +161,8 @@ impl Retrofit {
             };
             let mut changes: Vec<Change> = Vec::new();
             for ((task, prompt), method) in work.tasks.iter().zip(prompts).zip(&mut *methods) {
-                let is_placeholder = !build
-                    .read_source(&task.file)?
-                    .eq(&judge.open(&self.project)?.read_source(&task.file)?);
                 if !changes.is_empty()
-                    && !is_placeholder
+                    && method.compiles
                     && suite.first_failure(&changes, &task.exceptional_tests)?.is_none()
                 {
                     continue;
@@ -181,7 +181,9 @@ impl Retrofit {
             let mut checked = suite.check(&mut changes, &work.passing, &work.wanted)?;
             for method in methods {
                 method.is_changed = changes.iter().any(|(task, _)| task.id == method.id);
-                method.is_solved = method.tests.iter().all(|test| checked.passed.contains(test));
+                method.compiles |= method.is_changed;
+                method.is_solved =
+                    method.compiles && method.tests.iter().all(|test| checked.passed.contains(test));
                 if let Some(failure) = checked.rejected.remove(&method.id) {
                     method.warnings =
                         vec![format!("Its change is left out, as it fails the whole suite: {failure}")];

@@ -17,6 +17,8 @@ use crate::throws::{Funnel, Judge, Task};
 pub(super) struct Work {
     /// Callees come before their callers, whose tests they may settle too.
     pub tasks: Vec<Task>,
+    /// The ids of the methods that needed a placeholder.
+    pub uncompilable: Vec<String>,
     pub passing: Vec<String>,
     /// The failing tests that were traced to a task, with those that wait for several.
     pub wanted: Vec<String>,
@@ -49,18 +51,9 @@ pub(super) fn find(judge: &Judge, project: &Path, scope: &Scope) -> Result<Vec<W
     let work = finders.iter().map(Finder::work).collect::<Result<Vec<_>, _>>()?;
 
     // A placeholder in a method that no test asks for would hide an ordinary compile error.
-    let tasks = || work.iter().flat_map(|work| &work.tasks);
-    for (file, source) in
-        surveys.iter().flat_map(|survey| &survey.sources).filter(|_| original.ensure_compiles().is_err())
+    if work.iter().any(|work| work.uncompilable.iter().any(|id| work.tasks.iter().all(|task| task.id != *id)))
     {
-        let written = Source::parse(original.read_source(file)?);
-        let methods = written.methods().into_iter().zip(source.methods());
-        let mut replaced = methods.filter(|(old, new)| written.method_text(old) != source.method_text(new));
-        if replaced.any(|(old, _)| {
-            tasks().all(|task| task.file != *file || task.stripped != written.method_text(&old))
-        }) {
-            original.ensure_compiles()?;
-        }
+        original.ensure_compiles()?;
     }
     Ok(work)
 }
@@ -132,10 +125,21 @@ impl Finder<'_> {
         };
         Ok(Work {
             tasks: numbers.iter().map(task).collect::<Result<_, _>>()?,
+            uncompilable: self.uncompilable(),
             passing: tests.iter().filter(|test| test.passed).map(|test| test.name.clone()).collect(),
             wanted: wanted.iter().map(|test| test.name.clone()).collect(),
             other_failures,
         })
+    }
+
+    fn uncompilable(&self) -> Vec<String> {
+        let numbers = (0..self.survey.methods.len()).filter(|number| self.is_placeholder(*number));
+        numbers.map(|number| self.survey.name_of(number)).collect()
+    }
+
+    fn is_placeholder(&self, number: usize) -> bool {
+        let text = self.survey.sources[&self.survey.methods[number].0].text();
+        self.method(number).is_some_and(|method| text[method.span.clone()].contains(Source::STAND_IN))
     }
 
     fn method(&self, number: usize) -> Option<&Method> {
@@ -162,8 +166,7 @@ impl Finder<'_> {
             let (method, last_call) = (self.method(*number)?, test.trace.last_called.get(number));
             let is_named = |call: &&Call| call.could_call(method) && last_call.is_some();
             let in_span = |call: &Call| unmet.is_some_and(|it| it.span.contains(&call.start));
-            let text = &self.survey.sources[&self.survey.methods[*number].0].text()[method.span.clone()];
-            let is_placeholder = gave_up && text.contains(Source::NOT_WRITTEN);
+            let is_placeholder = gave_up && self.is_placeholder(*number);
             let mut named = calls.iter().filter(is_named);
             let rank = (is_placeholder, named.clone().any(in_span), named.next().is_some(), last_call);
             // A method that the user names may lie deeper, but then the test must lead to it from the right place.
