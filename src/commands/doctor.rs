@@ -76,7 +76,7 @@ fn build_tools() -> anyhow::Result<String> {
         let number = text
             .split_once(&format!("{name} "))?
             .1
-            .split(|it: char| it.is_whitespace() || it == '\x1b')
+            .split(|it: char| !it.is_ascii_digit() && it != '.')
             .next()?;
         Some(format!("{name} {number}"))
     };

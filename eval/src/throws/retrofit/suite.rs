@@ -58,7 +58,7 @@ impl Suite<'_> {
         })
     }
 
-    /// Removes from `changes` those that break one of the `passing` tests, which alone or in a pair they can.
+    /// Removes from `changes` those that break one of the `passing` tests, alone or together.
     pub fn check(
         &self,
         changes: &mut Vec<Change>,

@@ -63,7 +63,7 @@ pub(in crate::throws) fn disagreements(
         let endings = reports.iter().map(|report| ending(report.result(&call.name)?));
         let Some(endings) = endings.collect::<Option<Vec<_>>>() else { continue };
         let Some(rival) = endings.iter().position(|ending| *ending != endings[0]) else { continue };
-        if found.len() < MOST_SHOWN && seen.insert(endings.clone()) {
+        if found.len() < MOST_SHOWN && seen.insert((endings[0].clone(), endings[rival].clone())) {
             found.push(Disagreement {
                 input: call.input,
                 throws: endings[0].clone(),
