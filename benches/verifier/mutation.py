@@ -68,12 +68,28 @@ def other_changes(root: Node) -> Iterator[tuple[str, Change]]:
     yield "added throws", (clause, f"{text(clause)}, {added}") if clause else (body, f"throws {added} {text(body)}")
 
 
+def changed(source: bytes, change: Change) -> str:
+    node, new = change
+    return (source[len(HEAD) : node.start_byte] + new.encode() + source[node.end_byte : -1]).decode()
+
+
 def mutants(method: str, *, guards_only: bool) -> dict[str, str]:
     """The kind of each distinct mutant, by its text."""
     source = HEAD + method.encode() + b"}"
     root = PARSER.parse(source).root_node
     changes = [*guard_changes(root), *([] if guards_only else other_changes(root))]
-    return {
-        (source[len(HEAD) : node.start_byte] + new.encode() + source[node.end_byte : -1]).decode(): kind
-        for kind, (node, new) in changes
-    }
+    return {changed(source, change): kind for kind, change in changes}
+
+
+def alarms(method: str) -> dict[str, str]:
+    """For each guard mutant, the method that fails as soon as the mutant's condition would differ from its own."""
+    source = HEAD + method.encode() + b"}"
+    root = PARSER.parse(source).root_node
+    found = {}
+    for _, (node, new) in guard_changes(root):
+        condition = next(it for it, _ in guards(root) if it.start_byte <= node.start_byte < it.end_byte)
+        before, after = source[condition.start_byte : node.start_byte], source[node.end_byte : condition.end_byte]
+        own, mutated, alarm = text(condition), before.decode() + new + after.decode(), "new int[-1].length > 0"
+        alarmed = f"({own} ? {mutated} || {alarm} : {mutated} && {alarm})"
+        found[changed(source, (node, new))] = changed(source, (condition, alarmed))
+    return found

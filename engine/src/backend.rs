@@ -16,6 +16,12 @@ pub trait Backend {
         requests: &mut dyn Iterator<Item = Request>,
         on_event: &mut dyn FnMut(Event) -> ControlFlow<()>,
     ) -> Result<Metrics, Error>;
+
+    /// Says that later prompts will go on from earlier ones and their answers. A back end that can keep those gives
+    /// the number of tokens that it has room for.
+    fn expect_follow_ups(&mut self) -> Option<usize> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

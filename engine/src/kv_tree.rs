@@ -64,6 +64,10 @@ impl KvTree {
         Self { pages, capacity, free, idle, idle_limit, published, clock: 0 }
     }
 
+    pub fn keep_all_that_fits(&mut self) {
+        self.idle_limit = self.capacity;
+    }
+
     /// The longest sequence that can always be finished. One page is kept for copying.
     pub fn longest_sequence(&self) -> usize {
         (self.capacity - 1) * PAGE_TOKENS

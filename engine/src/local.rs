@@ -103,6 +103,11 @@ impl Backend for Engine {
             on_event,
         )
     }
+
+    fn expect_follow_ups(&mut self) -> Option<usize> {
+        self.runner.tree.keep_all_that_fits();
+        Some(self.limits.pool_len)
+    }
 }
 
 struct Limits {

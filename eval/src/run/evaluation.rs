@@ -89,18 +89,39 @@ impl Evaluation {
         let arms: Vec<_> = self.templates.iter().map(|(template, _)| arm(template)).collect();
         self.folder.admit(arms.clone())?;
 
-        let stream = Stream::new(&self.kind, &self.tasks, self.kind.jobs());
         for (Arm { arm, .. }, (_, prompts)) in arms.iter().zip(&self.templates) {
+            progress(Progress::Note(format!("{arm}: {} tasks, n = {}", self.tasks.len(), self.settings.n)));
+            self.run_arm(backend, (arm, decode), prompts, progress)?;
+        }
+        Ok(())
+    }
+
+    fn run_arm(
+        &self,
+        backend: &mut dyn Backend,
+        (arm, decode): (&str, Decode),
+        prompts: &[Prompt],
+        progress: OnProgress<'_>,
+    ) -> Result<(), Error> {
+        let (n, rounds) = (self.settings.n as usize, self.settings.repair as usize + 1);
+        let room = if rounds > 1 { backend.expect_follow_ups() } else { None };
+        let sizes = self.tasks.iter().zip(prompts).map(|(task, prompt)| (prompt, n * self.max_tokens(task)));
+        let stream = Stream::new(&self.kind, &self.tasks, self.kind.jobs());
+        // Each sample counts once in every round, even one that its chain does not need.
+        let (mut counted, total) = (0, self.tasks.len() * n * rounds);
+        for window in repair::windows(sizes, room) {
+            let (tasks, prompts) = (&self.tasks[window.clone()], &prompts[window]);
             for round in 0..=self.settings.repair {
-                let Round { keys, requests } = self.plan(arm, round, prompts)?;
-                if keys.is_empty() {
-                    break;
-                }
-                progress(Progress::Note(match round {
-                    0 => format!("{arm}: {} tasks, n = {}", self.tasks.len(), self.settings.n),
-                    _ => format!("{arm}: repair round {round}, of {} samples", keys.len()),
-                }));
-                let (recorder, unjudged) = Recorder::resume(&self.folder, &keys, &stream, progress);
+                let Round { keys, requests } = self.plan(arm, round, tasks, prompts)?;
+                counted += tasks.len() * n;
+                let before = counted - keys.len();
+                let progress = |step| match step {
+                    Progress::Samples { drawn, judged, .. } => {
+                        progress(Progress::Samples { drawn: before + drawn, judged: before + judged, total })
+                    }
+                    other => progress(other),
+                };
+                let (recorder, unjudged) = Recorder::resume(&self.folder, &keys, &stream, &progress);
                 stream.run(&recorder, |submit| match unjudged.into_iter().try_for_each(submit) {
                     ControlFlow::Continue(()) if !requests.is_empty() => draw(
                         backend,
@@ -117,11 +138,15 @@ impl Evaluation {
         Ok(())
     }
 
+    fn max_tokens(&self, task: &Task) -> usize {
+        self.settings.max_tokens.unwrap_or(self.kind.max_tokens(task))
+    }
+
     /// It records the prompts too.
-    fn plan(&self, arm: &str, round: u32, prompts: &[Prompt]) -> Result<Round<'_>, Error> {
+    fn plan<'a>(&self, arm: &str, round: u32, tasks: &'a [Task], prompts: &[Prompt]) -> Result<Round<'a>, Error> {
         let mut plan = Round { keys: Vec::new(), requests: Vec::new() };
-        for (task, prompt) in self.tasks.iter().zip(prompts) {
-            let max_tokens = self.settings.max_tokens.unwrap_or(self.kind.max_tokens(task));
+        for (task, prompt) in tasks.iter().zip(prompts) {
+            let max_tokens = self.max_tokens(task);
             let first = self.folder.settle_prompt(&key(arm, &task.id, 0, 0), prompt, max_tokens)?;
             let keys = (0..self.settings.n).map(|sample| key(arm, &task.id, sample, round));
             let groups = match round {

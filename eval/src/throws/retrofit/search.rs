@@ -34,6 +34,7 @@ pub(super) fn search(
     let stream = Stream::new(kind, std::slice::from_ref(task), kind.0.jobs());
     let insertions = Insertions::new(&kind.0.judge, &kind.0.tests, task, settings.decode)?;
     let (tally, mut mixer) = (Tally { progress, state: Mutex::default() }, Mixer::new(&kind.0.judge, task));
+    backend.expect_follow_ups();
     // Without temperature every free batch would be the same.
     let batches =
         if settings.sampling.temperature > 0.0 || insertions.is_some() { batches } else { batches.min(1) };

@@ -12,14 +12,14 @@ use crate::throws::context::TestSources;
 use crate::throws::judge::Target;
 use crate::throws::{Judge, Task};
 
-const MAX_DRAFTS: usize = 300;
+const MAX_DRAFTS: usize = 450;
 /// Each from the exceptional tests and from the normal ones.
 const MAX_SCENARIOS: usize = 5;
 const MAX_STEPS: usize = 30;
 /// The last steps of a scenario, which do most to the state that the call meets.
 const VARIED_STEPS: usize = 4;
 /// Values of each argument that are also tried in pairs, and on each changed state.
-const COMBINED_VALUES: usize = 4;
+const COMBINED_VALUES: usize = 6;
 
 /// `constants` are expressions that a guard may compare with.
 pub(super) fn drafts(
@@ -109,9 +109,11 @@ impl Variator {
     fn vary(&self, base: &Draft, scenario: &Scenario) -> Vec<Draft> {
         let values: Vec<_> =
             (0..base.arguments.len()).map(|index| self.argument_values(scenario, index)).collect();
+        // A method that names a type's bound has been written to meet it.
+        let expects_extremes = self.constants.iter().any(|constant| constant.contains("_VALUE"));
         let with = |draft: &Draft, index: usize, value: &String| {
-            let mut draft =
-                Draft { is_extreme: draft.is_extreme || values::is_extreme(value), ..draft.clone() };
+            let is_extreme = draft.is_extreme || values::is_extreme(value) && !expects_extremes;
+            let mut draft = Draft { is_extreme, ..draft.clone() };
             draft.arguments[index].clone_from(value);
             draft
         };
@@ -120,7 +122,11 @@ impl Variator {
             .collect();
         singles.push(self.states(base, scenario));
 
-        let mut pairs = Vec::new();
+        let all_at_once = |rank: usize| {
+            let chosen = values.iter().enumerate().filter_map(|(index, values)| Some((index, values.get(rank)?)));
+            chosen.fold(base.clone(), |draft, (index, value)| with(&draft, index, value))
+        };
+        let mut pairs = vec![(0..COMBINED_VALUES).map(all_at_once).collect()];
         for (index, values) in values.iter().enumerate() {
             for others in &singles[index + 1..] {
                 let few = others.iter().take(COMBINED_VALUES * 2);
@@ -155,6 +161,7 @@ impl Variator {
             );
         }
         found.extend(values::containers(declared, &landmarks));
+        found.extend(values::resized(declared, &old.text));
         found.extend(values::in_place_of(&old.text, kind, &landmarks));
         if kind == Kind::Other {
             // Another object of the test's, or the receiver itself.
@@ -178,17 +185,20 @@ impl Variator {
     }
 
     fn quantities(&self, scenario: &Scenario, own: usize) -> Vec<String> {
-        let mut found = Vec::new();
+        let (mut numbers, mut sizes) = (Vec::new(), Vec::new());
         for (index, Code { text, .. }) in
             scenario.arguments.iter().enumerate().filter(|(index, _)| *index != own)
         {
-            found.extend(match Kind::of_type(self.parameter(index)) {
-                _ if text == "null" => None,
-                Kind::Whole(_) | Kind::Real(_) => Some(text.clone()),
-                Kind::Text => Some(format!("({text}).length()")),
-                _ => self.parameter(index).ends_with("[]").then(|| format!("({text}).length")),
-            });
+            match Kind::of_type(self.parameter(index)) {
+                _ if text == "null" => {}
+                Kind::Whole(_) | Kind::Real(_) => numbers.push(text.clone()),
+                Kind::Text => sizes.push(format!("({text}).length()")),
+                _ => sizes.extend(self.parameter(index).ends_with("[]").then(|| format!("({text}).length"))),
+            }
         }
+        // What is left of an array or a text after an offset.
+        let rests = sizes.iter().flat_map(|size| numbers.iter().map(move |number| format!("{size} - ({number})")));
+        let mut found: Vec<_> = numbers.iter().chain(&sizes).cloned().chain(rests).collect();
         let receiver = scenario.receiver.iter().filter(|receiver| !receiver.contains('('));
         found.extend(
             receiver.flat_map(|receiver| ["size", "length"].map(|name| format!("{receiver}.{name}()"))),

@@ -104,6 +104,8 @@ pub(super) fn in_place_of(old: &str, kind: Kind, landmarks: &Landmarks) -> Vec<S
                 format!("({old}) + \"a\""),
                 format!("({old}) + \" \""),
                 format!("({old}).substring(1)"),
+                format!("({old}).substring(0, ({old}).length() - 1)"),
+                format!("({old}) + ({old})"),
             ]);
             values.extend(
                 sizes(landmarks).map(|size| format!("new String(new char[{size}]).replace('\\0', '1')")),
@@ -132,6 +134,13 @@ pub(super) fn containers(type_name: &str, landmarks: &Landmarks) -> Vec<String> 
         _ => return Vec::new(),
     };
     vec![format!("new java.util.{class}()")]
+}
+
+/// The array `old` with one element less, and with a zero or null more.
+pub(super) fn resized(type_name: &str, old: &str) -> Vec<String> {
+    let is_array = type_name.ends_with("[]") && old != "null";
+    let steps = ["- 1", "+ 1"].into_iter().filter(|_| is_array);
+    steps.map(|step| format!("java.util.Arrays.copyOf({old}, ({old}).length {step})")).collect()
 }
 
 pub(super) fn is_extreme(value: &str) -> bool {
