@@ -10,4 +10,8 @@ module.exports = [
       globals: { document: "readonly", location: "readonly", URLSearchParams: "readonly", window: "readonly" },
     },
   },
+  {
+    files: ["upgrade/recorders/*", "benches/upgrade/**/*js"],
+    languageOptions: { globals: { __dirname: "readonly", it: "readonly", module: "readonly", process: "readonly", require: "readonly" } },
+  },
 ];

@@ -28,7 +28,7 @@ def record(args: argparse.Namespace, folder: Path) -> list[tuple[list[int], list
         text_file.write_bytes(text.encode())
         return list(json.loads(output_of(throwback, "tokenize", "--model", args.model, *flags, text_file)))
 
-    subprocess.run([throwback, "prompts", args.tasks, "-o", prompts_file], check=True)
+    subprocess.run([throwback, "prompts", args.tasks, "--prompt=base", "-o", prompts_file], check=True)
     prompts = random.Random(args.seed).sample(read_lines(prompts_file), args.count)
     prompts_file.write_text("".join(json.dumps(prompt) + "\n" for prompt in prompts), encoding="utf-8")
     settings = ["--model", args.model, "-n", "10", "--max-tokens", str(args.max_tokens)]

@@ -91,7 +91,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         prompts = []
         for tasks in args.tasks:
-            peer.output_of(binary, "prompts", tasks, "-o", rendered := Path(folder) / "prompts.jsonl")
+            rendered = Path(folder) / "prompts.jsonl"
+            peer.output_of(binary, "prompts", tasks, "--prompt=base", "-o", rendered)
             prompts += [json.loads(line) for line in rendered.read_bytes().splitlines()]
     drawn = random.Random(args.seed).sample(sorted(prompts, key=lambda prompt: prompt["id"]), args.count)
 

@@ -20,4 +20,4 @@ cat > pom.xml << POM
 POM
 mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath -Dmdep.outputFile=classpath
 javac --release 8 -Xlint:all,-options -Werror -d . -cp "$(cat classpath)" "$root"/java/worker/throwback/*.java \
-    "$root"/benches/verifier/*.java
+    "$root"/benches/*/*.java

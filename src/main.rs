@@ -5,6 +5,7 @@ mod commands;
 mod flags;
 mod handover;
 mod model;
+mod patch_flags;
 mod progress;
 mod study;
 
@@ -36,6 +37,14 @@ enum Command {
     Verify(commands::verify::Args),
     /// Print the scores of runs
     Report(commands::report::Args),
+    /// Print the control-flow graph of a Java method, even a broken one
+    Cfg(commands::cfg::Args),
+    /// Print the calls, paths and conditions that lead to a line
+    Explain(commands::explain::Args),
+    /// Write tests for the lines that no test runs
+    Cover(commands::cover::Args),
+    /// Find and repair what a library upgrade broke in a Python or JavaScript project
+    Upgrade(commands::upgrade::Args),
     /// Print a file's token ids as a JSON array
     Tokenize(commands::tokenize::Args),
     /// Download and quantize a model, and print the path of its GGUF file
@@ -68,6 +77,10 @@ fn main() -> ExitCode {
         Command::Bundle(args) => commands::bundle::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
         Command::Bench(args) => commands::bench::run(args),
+        Command::Cfg(args) => commands::cfg::run(args),
+        Command::Explain(args) => commands::explain::run(args),
+        Command::Cover(args) => commands::cover::run(args),
+        Command::Upgrade(args) => commands::upgrade::run(args),
         Command::Verify(args) => commands::verify::run(args),
         Command::Report(args) => commands::report::run(args),
     };

@@ -51,7 +51,7 @@ def main() -> None:
     if not args.report_only:
         args.output.mkdir(exist_ok=True)
         file.write_text("".join(json.dumps(task) + "\n" for task in tasks), encoding="utf-8")
-        modes = [f"--decode={mode}" for mode in MODES]
+        modes = ["--prompt=base", *(f"--decode={mode}" for mode in MODES)]
         subprocess.run([args.binary, "eval", file, "-o", run, "--model", args.model, *modes], check=True)
 
     def by_mode(name: str) -> dict[str, list[Json]]:

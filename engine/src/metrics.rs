@@ -37,6 +37,21 @@ pub struct Metrics {
     pub peak_device_bytes: u64,
 }
 
+impl Metrics {
+    /// Counts a later batch in.
+    #[doc(hidden)]
+    pub fn add(&mut self, later: &Self) {
+        macro_rules! sum {
+            ($($field:ident),*) => { $(self.$field += later.$field;)* };
+        }
+        sum!(prompts, samples, prompt_tokens, output_tokens, steps, prefill_rows, decode_rows, preemptions);
+        sum!(rows_saved_by_merging, rows_saved_by_reuse, drafted_tokens, accepted_draft_tokens);
+        sum!(seconds, prefill_seconds, decode_seconds);
+        self.peak_memory_bytes = self.peak_memory_bytes.max(later.peak_memory_bytes);
+        self.peak_device_bytes = self.peak_device_bytes.max(later.peak_device_bytes);
+    }
+}
+
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rate = |tokens: usize, seconds: f64| if seconds > 0.0 { tokens as f64 / seconds } else { 0.0 };

@@ -14,6 +14,8 @@ pub enum Error {
     #[error(transparent)]
     Java(#[from] throwback_java::Error),
     #[error(transparent)]
+    Upgrade(#[from] throwback_upgrade::Error),
+    #[error(transparent)]
     Prompt(#[from] throwback_prompts::Error),
     #[error(transparent)]
     Engine(#[from] throwback_engine::Error),

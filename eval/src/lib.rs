@@ -1,10 +1,17 @@
 //! Task kinds, mining, the pipeline, the run folder, statistics and reports.
 
 mod batch_file;
+#[doc(hidden)]
+pub mod cfg;
+#[doc(hidden)]
+pub mod cover;
 mod error;
 mod files;
+mod java;
 pub mod jsonl;
 mod kind;
+mod memo;
+mod patch;
 mod progress;
 mod prompt_file;
 pub mod records;
@@ -13,7 +20,10 @@ mod run;
 mod settings;
 mod shard;
 mod stream;
+mod task_file;
 pub mod throws;
+#[doc(hidden)]
+pub mod upgrade;
 
 pub use error::Error;
 pub use progress::{OnProgress, Progress};

@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use throwback_engine::{Backend, Event, Logprob, Message, Metrics, Prompt, Request};
-use throwback_prompts::Template;
 
 use crate::jsonl::{self, Appender, Reader};
-use crate::kind::Kind;
+use crate::kind::{Benchmark, with_kind};
 use crate::records::SampleRecord;
-use crate::throws::{JudgeOptions, Throws, read_tasks};
+use crate::throws::JudgeOptions;
 use crate::{Error, OnProgress, Progress, Settings, batch_file};
 
 pub(crate) const DEFAULT_MAX_TOKENS: usize = 512;
@@ -49,15 +48,24 @@ pub fn write_prompts(
     output: &Path,
 ) -> Result<usize, Error> {
     refuse_same_file(tasks, output)?;
-    let (template, tasks) = (Template::load(prompt.unwrap_or(Template::DEFAULT))?, read_tasks(tasks)?);
-    let kind = Throws::new(options)?;
+    with_kind!(tasks, K => write_prompts_as::<K>(tasks, prompt, options, output))
+}
+
+fn write_prompts_as<K: Benchmark>(
+    tasks: &Path,
+    prompt: Option<&str>,
+    options: &JudgeOptions,
+    output: &Path,
+) -> Result<usize, Error> {
+    let (template, tasks) = (K::template(prompt)?, crate::task_file::read(tasks)?);
+    let kind = K::open(options)?;
     let lines = tasks.iter().map(|task| {
         let (messages, prompt) = match kind.prompt(task, &template)? {
             Prompt::Chat(messages) => (Some(messages), None),
             Prompt::Raw(text) => (None, Some(text)),
         };
         Ok(PromptLine {
-            id: task.id.clone(),
+            id: K::id(task).to_owned(),
             messages,
             prompt,
             max_tokens: NonZeroUsize::new(kind.max_tokens(task)),

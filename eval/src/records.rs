@@ -159,6 +159,16 @@ impl Judgement {
         Self { outcome, reached, detail: detail.into(), metrics: serde_json::Map::new() }
     }
 
+    /// A `test_failure`, with the cause that reports count it under.
+    pub(crate) fn failure(reached: Tier, cause: &str, detail: impl Into<String>) -> Self {
+        Self::new(Outcome::TestFailure, reached, detail).with("cause", cause)
+    }
+
+    pub(crate) fn with(mut self, metric: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.metrics.insert(metric.to_owned(), value.into());
+        self
+    }
+
     /// Only an answer that passes the user's tests has one.
     pub fn difference(&self) -> Option<Difference> {
         Difference::deserialize(self.metrics.get("difference")?).ok()

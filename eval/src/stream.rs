@@ -181,10 +181,6 @@ mod tests {
             if *task == "broken" { Err(Error::Input("no baseline".to_owned())) } else { Ok(()) }
         }
 
-        fn set_aside(&self, _: &Self::Task) -> Result<Vec<SetAside>, Error> {
-            Ok(Vec::new())
-        }
-
         fn feedback(&self, _: &Self::Task, _: &str, judgement: &Judgement) -> Result<String, Error> {
             Ok(judgement.detail.clone())
         }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use throwback_sandbox::Unavailable;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -29,10 +30,7 @@ pub enum Error {
     #[error("Gradle was not found: the project has no wrapper, and `gradle` is not on the PATH. Add either")]
     NoGradle,
 
-    #[error(
-        "candidates cannot be sandboxed here: {0}. The sandbox needs Linux 5.13 or later with Landlock enabled. \
-         Pass --no-sandbox to run model-written code with your own rights"
-    )]
+    #[error("{}", Unavailable(.0.clone()))]
     NoSandbox(String),
 
     #[error("there is no cache folder; set THROWBACK_CACHE to one")]
@@ -112,6 +110,12 @@ impl fmt::Display for CompileError {
 }
 
 /// Names the path in an I/O error.
+impl From<Unavailable> for Error {
+    fn from(Unavailable(cause): Unavailable) -> Self {
+        Self::NoSandbox(cause)
+    }
+}
+
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }

@@ -1,11 +1,16 @@
 //! Java source as text, a project's build model, and the supervised JVM that judges edits.
 
+mod calls;
 mod error;
+#[doc(hidden)]
+pub mod flow;
 mod options;
 mod project;
 pub mod source;
 mod worker;
 
+#[doc(hidden)]
+pub use calls::{CallGraph, CallSite};
 pub use error::{CompileError, Error};
 pub use options::Options;
 pub use project::Build;

@@ -40,7 +40,8 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(crate) fn cache_folder(&self) -> Result<PathBuf> {
+    #[doc(hidden)]
+    pub fn cache_folder(&self) -> Result<PathBuf> {
         let folder = (self.cache.clone().or_else(|| path_from_env("THROWBACK_CACHE")))
             .or_else(|| Some(dirs::cache_dir()?.join("throwback")))
             .ok_or(Error::NoCache)?;

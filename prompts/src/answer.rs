@@ -51,6 +51,20 @@ impl Candidate {
         imports.sort();
         Some(Self { method: block.source.method_text(&method), imports })
     }
+
+    /// The first whole test method of an answer, with the imports of its block.
+    #[doc(hidden)]
+    pub fn test_from_answer(answer: &str) -> Option<Self> {
+        code_blocks(answer).iter().map(|code| Block::parse(code)).find_map(|block| {
+            let is_test = |method: &Method| {
+                let is_named =
+                    method.name.starts_with("test") || method.annotations.iter().any(|it| it == "Test");
+                is_named && block.is_whole(method)
+            };
+            let method = block.source.methods().into_iter().find(is_test)?;
+            Some(Self { method: block.source.method_text(&method), imports: block.imports })
+        })
+    }
 }
 
 struct Block {
@@ -69,10 +83,14 @@ impl Block {
     }
 
     fn declares(&self, method: &Method, name: &str) -> bool {
-        // A method that lacks its last brace takes that of the class that `parse_members` put around it.
-        let is_whole = method.span.end < self.source.text().len()
-            && self.source.text()[..method.span.end].ends_with('}');
-        method.name == name && is_whole && !method.annotations.iter().any(|name| name.ends_with("Test"))
+        method.name == name
+            && self.is_whole(method)
+            && !method.annotations.iter().any(|name| name.ends_with("Test"))
+    }
+
+    /// A method that lacks its last brace takes that of the class that `parse_members` put around it.
+    fn is_whole(&self, method: &Method) -> bool {
+        method.span.end < self.source.text().len() && self.source.text()[..method.span.end].ends_with('}')
     }
 }
 
@@ -98,6 +116,24 @@ fn code_blocks(answer: &str) -> Vec<Vec<&str>> {
     }
     if is_open { &mut fenced } else { &mut prose }.push(current);
     prose.into_iter().map(without_sentences).chain(fenced).collect()
+}
+
+/// The lines of each fenced block that is closed, with the last line of text before it.
+pub fn closed_blocks(answer: &str) -> Vec<(&str, Vec<&str>)> {
+    let answer = answer.rsplit_once("</think>").map_or(answer, |(_, after)| after);
+    let (mut blocks, mut open, mut heading) = (Vec::new(), None::<Vec<_>>, "");
+    for line in answer.lines() {
+        match (fence(line), &mut open) {
+            (Some(_), Some(_)) => {
+                blocks.extend(open.take().map(|lines| (std::mem::take(&mut heading), lines)))
+            }
+            (Some(_), None) => open = Some(Vec::new()),
+            (None, Some(lines)) => lines.push(line),
+            (None, None) if !line.trim().is_empty() => heading = line,
+            (None, None) => {}
+        }
+    }
+    blocks
 }
 
 /// What stands before a fence that ends `line`, and the fence's language tag.

@@ -4,6 +4,10 @@ mod answer;
 #[doc(hidden)]
 pub mod context;
 mod facts;
+#[doc(hidden)]
+pub mod graphs;
+#[doc(hidden)]
+pub mod kinds;
 mod relevance;
 mod template;
 

@@ -51,6 +51,12 @@ pub enum Error {
          omitted_tests and exceptions, and those of the context in docs/prompts.md"
     )]
     Broken(minijinja::Error),
+    #[error(
+        "`{name}` is neither a built-in prompt for these tasks ({known}) nor a template file that can be read: {cause}"
+    )]
+    UnreadableForKind { name: String, known: String, cause: std::io::Error },
+    #[error("the prompt template is broken: {0}. The manual's page on this kind of task lists its variables")]
+    BrokenForKind(minijinja::Error),
 }
 
 /// A minijinja template over [`Facts`], which renders the user's message.
@@ -63,20 +69,31 @@ pub struct Template {
 }
 
 impl Template {
-    pub const DEFAULT: &str = "base";
+    pub const DEFAULT: &str = "full";
 
     /// A built-in prompt, or else a file.
     pub fn load(name_or_path: &str) -> Result<Self, Error> {
-        let origin = name_or_path.to_owned();
-        if let Some(text) = built_in(name_or_path) {
-            return Ok(Self { name: origin.clone(), origin, text: text.replace("\r\n", "\n") });
-        }
+        Self::built_in_or_file(name_or_path, built_in(name_or_path))
+            .map_err(|cause| Error::Unreadable { name: name_or_path.to_owned(), cause })
+    }
+
+    /// For another kind of task, whose built-in prompts are these names and texts. The first is the default.
+    #[doc(hidden)]
+    pub fn among(built_in: &[(&str, &str)], name_or_path: Option<&str>) -> Result<Self, Error> {
+        let name = name_or_path.unwrap_or(built_in[0].0);
+        let text = built_in.iter().find(|known| known.0 == name).map(|known| known.1.to_owned());
+        Self::built_in_or_file(name, text).map_err(|cause| {
+            let known = Vec::from_iter(built_in.iter().map(|known| known.0)).join(", ");
+            Error::UnreadableForKind { name: name.to_owned(), known, cause }
+        })
+    }
+
+    fn built_in_or_file(name_or_path: &str, built_in: Option<String>) -> std::io::Result<Self> {
         let path = Path::new(name_or_path);
-        let text = std::fs::read_to_string(path)
-            .map_err(|cause| Error::Unreadable { name: origin.clone(), cause })?;
+        let text = built_in.map_or_else(|| std::fs::read_to_string(path), Ok)?;
         Ok(Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            origin,
+            origin: name_or_path.to_owned(),
             text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
         })
     }
@@ -101,6 +118,12 @@ impl Template {
 
     pub fn render(&self, facts: &Facts) -> Result<String, Error> {
         environment().render_named_str(&self.origin, &self.text, facts).map_err(Error::Broken)
+    }
+
+    /// For one from [`Self::among`].
+    #[doc(hidden)]
+    pub fn render_any(&self, facts: impl serde::Serialize) -> Result<String, Error> {
+        environment().render_named_str(&self.origin, &self.text, facts).map_err(Error::BrokenForKind)
     }
 }
 

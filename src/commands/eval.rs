@@ -20,7 +20,8 @@ pub struct Args {
     /// A GGUF file, a folder, a hub id, a short name, or openai:NAME; may be repeated
     #[arg(long)]
     model: Vec<String>,
-    /// base, full, excoder, base+CONTEXT, or a template file; may be repeated [default: base]
+    /// full, base, excoder, base+CONTEXT, a prompt of another kind of task, or a template file; may be repeated
+    /// [default: full]
     #[arg(long)]
     prompt: Vec<String>,
     /// free, insert (only add to the method) or top (only add guards at its top); may be repeated
@@ -67,8 +68,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let mut evaluation =
         Evaluation::prepare(&args.tasks, &output, &args.prompt, &settings, &options, &progress)?;
+    let needs_model = evaluation.needs_model();
     let default = args.model.is_empty().then_some(None);
-    for name in args.model.iter().map(|name| Some(name.as_str())).chain(default) {
+    for name in args.model.iter().map(|name| Some(name.as_str())).chain(default).filter(|_| needs_model) {
         let mut backend = model::load(name, &args.engine, options.offline)?;
         args.decode.iter().try_for_each(|&decode| evaluation.run_with(&mut *backend, decode, &progress))?;
     }

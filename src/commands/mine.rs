@@ -1,13 +1,11 @@
 //! `throwback mine`: projects to benchmark tasks, and the funnel.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Error, Result, bail, ensure};
-use throwback_eval::throws::{
-    Generators, Judge, Release, Task, add_tool_tests, check_project, mine, write_tasks,
-};
+use throwback_eval::throws::{Generators, Judge, Release, add_tool_tests, check_project, mine, write_tasks};
+use throwback_eval::{cfg, cover};
 
 use super::{exit_code, print};
 use crate::flags::VerifierFlags;
@@ -25,7 +23,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The kind of task
-    #[arg(long, default_value = "throws", value_parser = ["throws"])]
+    #[arg(long, default_value = "throws", value_parser = ["throws", "cfg", "cover"])]
     kind: String,
     /// Make no tool tests, not even with the built-in generator
     #[arg(long, conflicts_with_all = ["evosuite", "randoop", "tool_tests"])]
@@ -57,57 +55,75 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ensure!(path.exists(), "{} is not there; check the path", path.display());
     }
     let mut generators = Generators::default();
-    (generators.evosuite_jar, generators.randoop_jar) = (args.evosuite, args.randoop);
-    generators.folders = args.tool_tests;
+    (generators.evosuite_jar, generators.randoop_jar) = (args.evosuite.clone(), args.randoop.clone());
+    generators.folders.clone_from(&args.tool_tests);
 
-    let (judge, display) = (Judge::new(&args.verifier.options())?, Display::new());
-    let (mut tasks, mut failures) = (Vec::new(), 0);
-    for project in &args.projects {
-        let name = project.display();
-        let on_step = |step: &str| display.note(format!("{name}: {step}"));
-        let fetched = release(project)?
-            .map_or(Ok(project.clone()), |release| judge.fetch(&release, &folder.join(RELEASES)));
-        let mined = fetched.and_then(|project| mine(&judge, &project, &on_step)).and_then(|mut mined| {
+    let options = args.verifier.options();
+    let miner = Miner { args: &args, folder, judge: Judge::new(&options)?, display: Display::new() };
+    match args.kind.as_str() {
+        "cfg" => miner.run(cfg::write_tasks, |project, _| {
+            let tasks = cfg::mine(&miner.judge, project)?;
+            let summary = format!("{} faulty methods", tasks.len());
+            Ok((tasks, summary))
+        }),
+        "cover" => miner.run(cover::write_tasks, |project, _| {
+            cover::mine(project, &options, &|it| miner.display.show(it))
+        }),
+        _ => miner.run(write_tasks, |project, on_step| {
+            let mut mined = mine(&miner.judge, project, on_step)?;
             if !args.no_tool_tests {
-                add_tool_tests(&judge, &mut mined.tasks, &generators, &on_step)?;
+                add_tool_tests(&miner.judge, &mut mined.tasks, &generators, on_step)?;
                 mined.funnel.tasks_with_tool_tests =
                     mined.tasks.iter().filter(|task| task.has_tool_tier()).count();
             }
-            Ok(mined)
-        });
-        match mined {
-            Ok(mined) => {
-                print(format!("{name}\n{}\n", mined.funnel))?;
-                tasks.extend(mined.tasks);
-            }
-            Err(error) if args.projects.len() == 1 => return Err(error.into()),
-            Err(error) => {
-                display.note(format!("error: {error}"));
-                failures += 1;
+            Ok((mined.tasks, mined.funnel.to_string()))
+        }),
+    }
+}
+
+struct Miner<'a> {
+    args: &'a Args,
+    folder: &'a Path,
+    judge: Judge,
+    display: Display,
+}
+
+impl Miner<'_> {
+    /// `mine` gives a project's tasks, and what to print about them.
+    fn run<T>(
+        &self,
+        write: fn(&Path, &[T]) -> Result<(), throwback_eval::Error>,
+        mine: impl Fn(&Path, &(dyn Fn(&str) + Sync)) -> Result<(Vec<T>, String), throwback_eval::Error>,
+    ) -> Result<ExitCode> {
+        let Self { args: Args { projects, output, .. }, folder, judge, display } = self;
+        let (mut tasks, mut failures) = (Vec::new(), 0);
+        for project in projects {
+            let name = project.display();
+            let fetched = release(project)?
+                .map_or(Ok(project.clone()), |release| judge.fetch(&release, &folder.join(RELEASES)));
+            match fetched.and_then(|project| mine(&project, &|step| display.note(format!("{name}: {step}"))))
+            {
+                Ok((mined, summary)) => {
+                    print(format!("{name}\n{summary}\n"))?;
+                    tasks.extend(mined);
+                }
+                Err(error) if projects.len() == 1 => return Err(error.into()),
+                Err(error) => {
+                    display.note(format!("error: {error}"));
+                    failures += 1;
+                }
             }
         }
+        if failures == projects.len() {
+            bail!("no project could be mined");
+        }
+        write(output, &tasks)?;
+        display.note(format!("wrote {} tasks to {}", tasks.len(), output.display()));
+        Ok(exit_code(failures == 0))
     }
-    if failures == args.projects.len() {
-        bail!("no project could be mined");
-    }
-    number_equal_ids(&mut tasks);
-    write_tasks(&args.output, &tasks)?;
-    display.note(format!("wrote {} tasks to {}", tasks.len(), args.output.display()));
-    Ok(exit_code(failures == 0))
 }
 
 fn release(project: &Path) -> Result<Option<Release>> {
     let name = project.to_str().and_then(|name| name.strip_prefix("maven:")).filter(|_| !project.exists());
     name.map(str::parse).transpose().map_err(Error::msg)
-}
-
-/// Two releases of one library have the same methods.
-fn number_equal_ids(tasks: &mut [Task]) {
-    let mut counts = HashMap::new();
-    for task in tasks {
-        let count = counts.entry(task.id.clone()).and_modify(|count| *count += 1).or_insert(1);
-        if *count > 1 {
-            task.id = format!("{}~{count}", task.id);
-        }
-    }
 }

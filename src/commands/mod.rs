@@ -2,8 +2,11 @@
 
 pub mod bench;
 pub mod bundle;
+pub mod cfg;
+pub mod cover;
 pub mod doctor;
 pub mod eval;
+pub mod explain;
 pub mod import;
 pub mod mine;
 pub mod prompts;
@@ -12,6 +15,7 @@ pub mod report;
 pub mod retrofit;
 pub mod sample;
 pub mod tokenize;
+pub mod upgrade;
 pub mod verify;
 
 use std::io::{ErrorKind, Write};

@@ -10,7 +10,7 @@ pub struct Args {
     /// The file of prompts
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// base, full, excoder, base+CONTEXT, or a template file [default: base]
+    /// As for `eval` [default: full]
     #[arg(long)]
     prompt: Option<String>,
     #[command(flatten)]

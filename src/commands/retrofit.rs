@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
 use throwback_eval::Decode;
-use throwback_eval::throws::{Patch, Retrofit, Scope};
+use throwback_eval::throws::{Retrofit, Scope};
 
 use crate::bundle::Bundle;
 use crate::flags::{SamplingFlags, VerifierFlags};
 use crate::handover;
 use crate::model::{self, EngineFlags};
+use crate::patch_flags::PatchFlags;
 use crate::progress::Display;
 
 #[derive(clap::Args)]
@@ -23,15 +23,8 @@ pub struct Args {
     /// exception]
     #[arg(long, value_name = "NAME")]
     test: Vec<String>,
-    /// Save the diff here too
-    #[arg(long, value_name = "FILE")]
-    patch: Option<PathBuf>,
-    /// Apply the diff to the project
-    #[arg(long)]
-    write: bool,
-    /// Print the findings and the diff as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: PatchFlags,
     /// Only list the methods and their failing tests; needs no model
     #[arg(long, conflicts_with_all = ["patch", "write"])]
     list: bool,
@@ -41,7 +34,7 @@ pub struct Args {
     /// Take the model and the dependencies from a folder that `throwback bundle` made, and download nothing
     #[arg(long, value_name = "FOLDER")]
     bundle: Option<PathBuf>,
-    /// base, full, excoder, base+CONTEXT, or a template file [default: base]
+    /// full, base, excoder, base+CONTEXT, or a template file [default: full]
     #[arg(long)]
     prompt: Option<String>,
     /// insert (only add to the method), top (only add guards at its top) or free [default: insert, and free on a server]
@@ -62,14 +55,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(path) = &args.patch {
-        let has_folder = std::path::absolute(path)?.parent().is_some_and(|folder| folder.is_dir());
-        ensure!(
-            has_folder && !path.is_dir(),
-            "--patch {} must name a file in a folder that exists",
-            path.display()
-        );
-    }
+    args.output.check()?;
     let mut options = args.verifier.options_beside_model();
     if let Some(folder) = &args.bundle {
         let bundle = Bundle::open(folder)?;
@@ -91,32 +77,10 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     };
     drop(display);
 
-    let diff = attempt.patch.as_ref().map_or(&[][..], Patch::diff);
     eprint!("{}", handover::summary(&attempt, args.list));
-    match (args.json, args.list) {
-        (true, _) => super::print(format!("{:#}\n", handover::json(&attempt)))?,
-        (false, true) => {
-            super::print(attempt.methods.iter().map(|it| format!("{}\n", it.id)).collect::<String>())?
-        }
-        (false, false) => super::print(diff)?,
+    if args.list && !args.output.json {
+        super::print(attempt.methods.iter().map(|it| format!("{}\n", it.id)).collect::<String>())?;
     }
-    if let Some(patch) = &attempt.patch {
-        if let Some(path) = &args.patch {
-            std::fs::write(path, diff).with_context(|| path.display().to_string())?;
-        }
-        if args.write {
-            ignore_interruptions();
-            patch.apply()?;
-            patch.paths().for_each(|path| eprintln!("Wrote {}", path.display()));
-        }
-    }
+    args.output.hand_over(attempt.patch.as_ref(), || handover::json(&attempt))?;
     Ok(super::exit_code(attempt.unsolved_tests.is_empty()))
-}
-
-/// The files take a moment to replace, and the command ends with that.
-fn ignore_interruptions() {
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
-        // SAFETY: ignoring a signal installs no code.
-        unsafe { libc::signal(signal, libc::SIG_IGN) };
-    }
 }

@@ -42,7 +42,7 @@ fn known_answers_get_known_scores_and_a_torn_run_resumes_to_the_same() {
     let mut model = Scripted::new(mixed);
     let whole = evaluate(&workspace, 10, &mut model);
     let arm = &whole.arms[0];
-    assert_eq!((&*arm.arm, arm.tasks, arm.samples), ("scripted/base/free", 2, 20));
+    assert_eq!((&*arm.arm, arm.tasks, arm.samples), ("scripted/full/free", 2, 20));
     for (tier, k, on_deposit) in [
         (Tier::Compiled, 1, 0.7),
         (Tier::Exceptional, 1, 0.3),
@@ -130,4 +130,28 @@ fn a_run_refuses_a_second_user_and_changed_conditions() {
     assert_refused(|_| {}, "other tasks");
     workspace.edit(ACCOUNT, "cents", "pence");
     assert_refused(|_| {}, "has changed since it was mined");
+}
+
+#[test]
+fn a_run_from_when_base_was_the_default_resumes_with_base() {
+    let workspace = Workspace::mined();
+    let (tasks, run) = (workspace.path("tasks.jsonl"), workspace.path("run"));
+    let evaluate = |prompts: &[String], n| {
+        let (mut settings, mut model) = (Settings::default(), Scripted::new(|_, _| Some(String::new())));
+        settings.n = n;
+        Evaluation::prepare(&tasks, &run, prompts, &settings, &options(), &|_| {})
+            .unwrap()
+            .run(&mut model, &|_| {})
+            .unwrap();
+    };
+    evaluate(&["base".to_owned()], 1);
+    let manifest = std::fs::read_to_string(run.join("run.json")).unwrap();
+    let mut manifest: serde_json::Map<_, _> = serde_json::from_str(&manifest).unwrap();
+    assert!(manifest.remove("kind").is_some() && manifest.remove("default_prompt").is_some());
+    std::fs::write(run.join("run.json"), serde_json::to_string(&manifest).unwrap()).unwrap();
+    for n in [2, 3] {
+        evaluate(&[], n);
+        let arms = Report::read(&[&run]).unwrap().arms;
+        assert_eq!((arms.len(), &*arms[0].arm, arms[0].samples), (1, "scripted/base/free", 2 * n as usize));
+    }
 }

@@ -2,9 +2,11 @@
 
 mod bench;
 mod commands;
+mod cover;
 mod evaluation;
 mod finding;
 mod fixture;
+mod graphs;
 mod insertion;
 mod real_model;
 mod repair;
@@ -12,3 +14,4 @@ mod report;
 mod retrofit;
 mod study;
 mod tool_tier;
+mod upgrade;

@@ -89,7 +89,7 @@ fn each_round_is_scored_passes_carry_forward_and_a_run_resumes_or_grows() {
     assert_eq!(scores(Tier::Compiled), [5.0, 7.0, 7.0, 7.0, 7.0]);
     assert_eq!(scores(Tier::Exceptional), [5.0, 5.0, 7.0, 7.0, 7.0]);
     assert_eq!(scores(Tier::User), [5.0, 5.0, 5.0, 7.0, 7.0]);
-    assert_eq!((&*whole.arms[4].arm, whole.arms[4].round), ("scripted/base/free+repair4", 4));
+    assert_eq!((&*whole.arms[4].arm, whole.arms[4].round), ("scripted/full/free+repair4", 4));
 
     // As after a kill: the last round's samples and verdicts are lost, and one of the round before.
     for file in ["run/samples.jsonl", "run/verdicts.jsonl"] {

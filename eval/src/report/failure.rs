@@ -26,15 +26,29 @@ const TESTS: [(&str, &[&str]); 2] = [
         &["nothing was thrown", "Expected exception", "Expected test to throw", "to raise a throwable"],
     ),
 ];
+/// Those that the other kinds of task name in a verdict's metrics.
+const NAMED: [&str; 8] = [
+    "wrong_nodes",
+    "wrong_edges",
+    "no_assertion",
+    "fails",
+    "misses_line",
+    "flaky",
+    "too_few_tests",
+    "forbidden_edit",
+];
 
 /// `None` for a pass, and for a fault of our own.
-pub(super) fn cause(Judgement { outcome, reached, detail, .. }: &Judgement) -> Option<&'static str> {
+pub(super) fn cause(Judgement { outcome, reached, detail, metrics }: &Judgement) -> Option<&'static str> {
     let by_words = |text: &str, kinds: &[(&'static str, &[&str])]| {
         kinds
             .iter()
             .find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)))
             .map(|(name, _)| *name)
     };
+    if let Some(name) = NAMED.into_iter().find(|name| metrics.get("cause").is_some_and(|it| it == name)) {
+        return Some(name);
+    }
     Some(match outcome {
         Outcome::Pass | Outcome::HarnessError => return None,
         Outcome::NoCode if detail.ends_with("the length cap") => "cut_off",

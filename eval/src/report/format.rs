@@ -1,7 +1,7 @@
 //! A report as text. Names and messages come from users and models, so each format escapes them.
 
 use super::tables::Table;
-use super::{ArmReport, Cause, KS, Report, TIERS};
+use super::{ArmReport, Cause, KS, Report, TIERS, kinds};
 use crate::records::{Outcome, Tier};
 
 /// Text and Markdown name so many left-out tasks of an arm. JSON names all.
@@ -21,15 +21,17 @@ impl Report {
             let counts = format!("{}, {}", plural(arm.tasks, "task"), plural(arm.samples, "sample"));
             lines.push(format!("{}: {counts}", one_line(&arm.arm)));
             lines.push(row("", KS.map(|k| format!("k={k}"))));
-            for (tier, label) in
-                TIERS.into_iter().zip(["compiled@k", "pass@k, exception tests", "pass@k, all user tests"])
-            {
+            for (tier, label) in TIERS.into_iter().zip(kinds::wording(&arm.kind).rows) {
                 lines.push(row(label, KS.map(|k| rounded(arm.score(tier, k)))));
             }
             if arm.tool_tasks > 0 {
                 let scores = row("pass@k, tool tests too", KS.map(|k| rounded(arm.score(Tier::Tools, k))));
                 lines.push(format!("{scores}  of {}", plural(arm.tool_tasks, "task")));
             }
+            let means = arm.metrics.get("all").into_iter().flat_map(|all| &all.means);
+            lines.extend(
+                means.map(|(name, mean)| format!("  {:<24}{mean:>7.3}", one_line(name).replace('_', " "))),
+            );
             let outcomes = arm.outcomes.iter().filter(|(_, count)| **count > 0);
             let outcomes: Vec<_> =
                 outcomes.map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();

@@ -3,6 +3,7 @@
 mod comparison;
 mod failure;
 mod format;
+mod kinds;
 mod latex;
 mod page;
 mod read;
@@ -68,6 +69,19 @@ pub struct ArmReport {
     pub by_lines: Vec<Band>,
     pub by_complexity: Vec<Band>,
     pub cost: Option<Cost>,
+    /// The kind of its tasks, which says what the tiers mean.
+    pub kind: String,
+    /// The means of the kind's own measures, over `all` tasks and over each group of them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub metrics: BTreeMap<String, Measures>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Measures {
+    pub tasks: usize,
+    /// A sample without one counts as 0.
+    pub means: BTreeMap<String, f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -153,6 +167,11 @@ impl Report {
         let mut warnings = Vec::new();
         if scored.windows(2).any(|pair| !pair[0].1.keys().eq(pair[1].1.keys())) {
             warnings.push("The arms differ in their tasks, so their scores do not compare.".to_owned());
+        }
+        if arms.windows(2).any(|pair| pair[0].kind != pair[1].kind) {
+            warnings.push(
+                "The runs differ in their kind of task, and the headings are those of the first.".to_owned(),
+            );
         }
         let missing_shards = runs.missing_shards.clone();
         if !missing_shards.is_empty() {

@@ -31,6 +31,7 @@ pub(super) struct ArmAnswers {
     /// Ordered, so that sums do not depend on the order in which verdicts came.
     pub tasks: BTreeMap<String, TaskAnswers>,
     pub cost: Cost,
+    pub kind: String,
 }
 
 #[derive(Default)]
@@ -90,7 +91,9 @@ impl Runs {
                 runs.add(folder, manifest.as_ref(), &mut arms)?;
             }
             let origin = Some(study[0].1.display().to_string());
-            runs.arms.extend(arms.into_iter().map(|arm| ArmAnswers { origin: origin.clone(), ..arm }));
+            let kind = study[0].0.as_ref().map_or("throws", |manifest| &manifest.conditions.kind);
+            let named = |arm| ArmAnswers { origin: origin.clone(), kind: kind.to_owned(), ..arm };
+            runs.arms.extend(arms.into_iter().map(named));
         }
         let names: Vec<_> = runs.arms.iter().map(|arm| (arm.arm.clone(), arm.round)).collect();
         for (arm, name) in runs.arms.iter_mut().zip(&names) {
@@ -248,6 +251,7 @@ fn arm_of<'a>(arms: &'a mut Vec<ArmAnswers>, name: &str, round: u32) -> &'a mut 
             origin: None,
             tasks: BTreeMap::new(),
             cost: Cost::default(),
+            kind: String::new(),
         });
         arms.len() - 1
     });

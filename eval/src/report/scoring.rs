@@ -1,9 +1,9 @@
 //! The answers of one arm to its scores.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::read::{ArmAnswers, TaskAnswers};
-use super::{ArmReport, Band, Cause, KS, LeftOut, TIERS, failure, pass_at_k, statistics};
+use super::{ArmReport, Band, Cause, KS, LeftOut, Measures, TIERS, failure, pass_at_k, statistics};
 use crate::records::{Outcome, Tier};
 use crate::run::folder::MethodRecord;
 
@@ -84,6 +84,8 @@ impl ArmAnswers {
             by_lines: bands(&scored, &LINES, |id| Some(methods.get(id)?.lines)),
             by_complexity: bands(&scored, &COMPLEXITY, |id| Some(methods.get(id)?.complexity)),
             cost: Some(self.cost.clone()).filter(|cost| cost.measured_samples > 0),
+            kind: self.kind.clone(),
+            metrics: measures(&scored, methods),
         };
         (report, scored)
     }
@@ -94,6 +96,28 @@ fn means(tasks: &[&TaskAnswers], tier: Tier) -> BTreeMap<usize, f64> {
         Some((k, tasks.iter().map(|task| task.score(tier, k)).sum::<Option<f64>>()? / tasks.len() as f64))
     };
     KS.into_iter().filter(|_| !tasks.is_empty()).filter_map(mean).collect()
+}
+
+/// Each task weighs the same.
+fn measures(scored: &Scored, methods: &BTreeMap<String, MethodRecord>) -> BTreeMap<String, Measures> {
+    let metrics = scored.values().flat_map(|task| &task.answers).flat_map(|answer| &answer.judgement.metrics);
+    let names = BTreeSet::from_iter(metrics.filter(|(_, value)| value.is_number()).map(|(name, _)| name));
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (id, task) in scored.iter().filter(|_| !names.is_empty()) {
+        let own = methods.get(*id).into_iter().flat_map(|method| &method.groups).map(String::as_str);
+        own.chain(["all"]).for_each(|group| groups.entry(group).or_default().push(*task));
+    }
+    let of_task = |task: &TaskAnswers, name: &str| {
+        let values = task.answers.iter().filter_map(|answer| answer.judgement.metrics.get(name)?.as_f64());
+        values.sum::<f64>() / task.answers.len() as f64
+    };
+    let of_group = |(group, tasks): (&str, Vec<&TaskAnswers>)| {
+        let mean =
+            |name: &str| tasks.iter().map(|task| of_task(task, name)).sum::<f64>() / tasks.len() as f64;
+        let means = names.iter().map(|name| ((*name).clone(), mean(name))).collect();
+        (group.to_owned(), Measures { tasks: tasks.len(), means })
+    };
+    groups.into_iter().map(of_group).collect()
 }
 
 fn bands(scored: &Scored, starts: &[usize], measure: impl Fn(&str) -> Option<usize>) -> Vec<Band> {

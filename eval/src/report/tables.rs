@@ -7,17 +7,12 @@ use serde::Serialize;
 use super::{ArmReport, Band, Comparison, KS, Report, statistics};
 use crate::records::Tier;
 
-const TIERS: [(Tier, &str); 4] = [
-    (Tier::Compiled, "Compiles"),
-    (Tier::Exceptional, "Exception tests"),
-    (Tier::User, "All user tests"),
-    (Tier::Tools, "Tool tests too"),
-];
+const TIERS: [Tier; 4] = [Tier::Compiled, Tier::Exceptional, Tier::User, Tier::Tools];
 
 #[derive(Serialize)]
 pub(super) struct Table {
     pub title: String,
-    pub note: &'static str,
+    pub note: String,
     pub header: Vec<String>,
     /// The first cell of a row names it.
     pub rows: Vec<Vec<Cell>>,
@@ -52,16 +47,24 @@ fn score(value: Option<f64>, tasks: usize, link: String) -> Cell {
 impl Report {
     /// The paper's main table: one for each k.
     pub(super) fn score_tables(&self) -> Vec<Table> {
+        let has_tools = self.arms.iter().any(|arm| arm.kind == "throws");
+        let tiers = &TIERS[..if has_tools { 4 } else { 3 }];
         let table = |k| {
             let cells = |index, arm: &ArmReport| {
                 let tasks = |tier| if tier == Tier::Tools { arm.tool_tasks } else { arm.tasks };
-                let cell = |(tier, _): (Tier, _)| {
+                let cell = |&tier: &Tier| {
                     score(arm.score(tier, k), tasks(tier), format!("arm={index}&tier={}", tier.name()))
                 };
-                let count = linked(format!("{} / {}", arm.tasks, arm.tool_tasks), format!("arm={index}"));
-                arm.score(Tier::User, k).map(|_| [count].into_iter().chain(TIERS.map(cell)).collect())
+                let count = if has_tools {
+                    format!("{} / {}", arm.tasks, arm.tool_tasks)
+                } else {
+                    arm.tasks.to_string()
+                };
+                let count = linked(count, format!("arm={index}"));
+                arm.score(Tier::User, k).map(|_| [count].into_iter().chain(tiers.iter().map(cell)).collect())
             };
-            let header = ["Tasks / with tool tests"].into_iter().chain(TIERS.map(|(_, name)| name));
+            let header = [if has_tools { "Tasks / with tool tests" } else { "Tasks" }].into_iter();
+            let header = header.chain(self.wording().tiers).chain(has_tools.then_some("Tool tests too"));
             self.by_arm(format!("pass@{k}"), "In percent, with 95% intervals.", header, Some("bars"), cells)
         };
         KS.into_iter().filter_map(table).collect()
@@ -76,7 +79,7 @@ impl Report {
             ("repair", "Gain of each round of repair"),
             ("other", "Other arms"),
         ];
-        let mut tables = Vec::from_iter(self.repair_curve());
+        let mut tables = Vec::from_iter(self.measures().into_iter().chain(self.repair_curve()));
         tables.extend(factors.into_iter().filter_map(|(factor, title)| self.comparisons_of(factor, title)));
         tables.extend(self.bands("Lines of the reference", "lines", |arm| &arm.by_lines));
         tables.extend(self.bands("Cyclomatic complexity", "complexity", |arm| &arm.by_complexity));
@@ -111,7 +114,34 @@ impl Report {
         let rows: Vec<_> = self.arms.iter().enumerate().filter_map(row).collect();
         let header =
             ["Arm".to_owned()].into_iter().chain(header.into_iter().map(|it| it.to_string())).collect();
-        (!rows.is_empty()).then_some(Table { title, note, header, rows, plot })
+        (!rows.is_empty()).then_some(Table { title, note: note.to_owned(), header, rows, plot })
+    }
+
+    fn measures(&self) -> Option<Table> {
+        let groups = || {
+            self.arms
+                .iter()
+                .enumerate()
+                .flat_map(|(index, arm)| arm.metrics.iter().map(move |it| (index, arm, it)))
+        };
+        let names = BTreeSet::from_iter(groups().flat_map(|(_, _, (_, measures))| measures.means.keys()));
+        let rows = groups().map(|(index, arm, (group, measures))| {
+            let means = names
+                .iter()
+                .map(|name| measures.means.get(*name).map_or("-".to_owned(), |it| format!("{it:.3}")));
+            let cells = [measures.tasks.to_string()].into_iter().chain(means);
+            let cells = cells.map(|text| linked(text, format!("arm={index}")));
+            [plain(format!("{}: {}", arm.arm, group.replace('_', " ")))].into_iter().chain(cells).collect()
+        });
+        let header =
+            ["Arm", "Tasks"].map(String::from).into_iter().chain(names.iter().map(|it| it.replace('_', " ")));
+        (!names.is_empty()).then(|| Table {
+            title: "Measures".to_owned(),
+            note: "Means over the tasks.".to_owned(),
+            header: header.collect(),
+            rows: rows.collect(),
+            plot: None,
+        })
     }
 
     /// The paper's 5, if every arm has it.
@@ -135,7 +165,7 @@ impl Report {
             (arm.round == 0).then(|| (0..=rounds).map(cell).collect())
         };
         let header = (0..=rounds).map(|round| format!("Round {round}"));
-        self.by_arm(format!("Repair: pass@{k} on all user tests"), "", header, Some("lines"), cells)
+        self.by_arm(format!("Repair: pass@{k} on {}", self.wording().goal), "", header, Some("lines"), cells)
     }
 
     fn comparisons_of(&self, factor: &str, title: &str) -> Option<Table> {
@@ -182,7 +212,10 @@ impl Report {
             .chain(["Both solve", "Only the first", "Only the second"].map(String::from));
         (!chosen.is_empty()).then(|| Table {
             title: title.to_owned(),
-            note: "On all user tests, in points, with 95% intervals. p is from a paired t-test, adjusted by Holm's method.",
+            note: format!(
+                "On {}, in points, with 95% intervals. p is from a paired t-test, adjusted by Holm's method.",
+                self.wording().goal
+            ),
             header: header.collect(),
             rows: chosen.iter().map(row).collect(),
             plot: None,
@@ -214,7 +247,7 @@ impl Report {
         let header = ranges.iter().map(|(least, most)| {
             most.map_or(format!("{least} or more"), |most| format!("{least} to {most}"))
         });
-        self.by_arm(format!("{title}: pass@{k} on all user tests"), "", header, Some("lines"), cells)
+        self.by_arm(format!("{title}: pass@{k} on {}", self.wording().goal), "", header, Some("lines"), cells)
     }
 
     /// With the arms as columns, since the kinds are many.
@@ -240,7 +273,13 @@ impl Report {
             .collect();
         let header =
             ["Samples".to_owned()].into_iter().chain(self.arms.iter().map(|arm| arm.arm.clone())).collect();
-        (!rows.is_empty()).then(|| Table { title: title.to_owned(), note: "", header, rows, plot: None })
+        (!rows.is_empty()).then(|| Table {
+            title: title.to_owned(),
+            note: String::new(),
+            header,
+            rows,
+            plot: None,
+        })
     }
 
     fn costs(&self) -> Option<Table> {

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use throwback_engine::{Metrics, Prompt};
+use throwback_java::source::Source;
 
 use super::manifest::{Arm, Hardware, Manifest};
 use crate::Error;
@@ -43,7 +44,7 @@ impl PromptRecord {
 }
 
 /// What a report needs of a task, so that a run can be read without its task file.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct MethodRecord {
     pub id: String,
     pub name: String,
@@ -52,6 +53,23 @@ pub(crate) struct MethodRecord {
     pub stripped: String,
     pub reference: String,
     pub tests: Vec<String>,
+    /// The sets of tasks that it counts in, for a kind with measures of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+}
+
+impl MethodRecord {
+    pub(crate) fn of_java(id: &str, name: &str, reference: &str) -> Self {
+        let source = Source::parse_members(reference);
+        Self {
+            id: id.to_owned(),
+            name: name.to_owned(),
+            lines: reference.lines().count(),
+            complexity: source.methods().first().map_or(1, |method| source.complexity(method)),
+            reference: reference.to_owned(),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Serialize)]

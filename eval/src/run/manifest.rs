@@ -24,12 +24,17 @@ pub(crate) struct Manifest {
     /// Those in which a sample can reach the tier `tools`.
     #[serde(default)]
     pub tool_task_ids: Vec<String>,
+    /// What a command without a prompt means for this run, if not today's default.
+    #[serde(default = "first_default_prompt")]
+    pub default_prompt: Option<String>,
 }
 
 /// What every result in a run depends on, and so cannot change when it resumes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Conditions {
     pub command: String,
+    #[serde(default = "first_kind")]
+    pub kind: String,
     pub throwback: String,
     /// Of the whole file, in a shard too.
     pub tasks_hash: String,
@@ -41,6 +46,14 @@ pub(crate) struct Conditions {
     pub fresh_jvm: bool,
     pub sandbox: bool,
     pub allow_network: bool,
+}
+
+fn first_default_prompt() -> Option<String> {
+    Some("base".to_owned())
+}
+
+fn first_kind() -> String {
+    "throws".to_owned()
 }
 
 /// One model, prompt and decode mode. Samples from elsewhere have only a name.
@@ -94,6 +107,7 @@ impl Manifest {
             tasks_file,
             task_ids,
             tool_task_ids: Vec::new(),
+            default_prompt: None,
         }
     }
 

@@ -4,6 +4,7 @@ mod evaluation;
 pub(crate) mod folder;
 pub(crate) mod manifest;
 pub(crate) mod repair;
+mod sampling;
 mod verification;
 
 use std::collections::HashSet;
@@ -11,72 +12,49 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use evaluation::Evaluation;
-use throwback_java::source::Source;
+pub(crate) use sampling::solve;
 pub use verification::verify;
 
-use self::folder::{Folder, MethodRecord};
+use self::folder::Folder;
 use self::manifest::{Conditions, Manifest};
-use crate::kind::Kind;
+use crate::kind::{Benchmark, Kind};
 use crate::records::{Judgement, SampleKey, SampleRecord, SetAside};
 use crate::stream::{Sink, Stream};
-use crate::throws::{JudgeOptions, Task, Throws};
+use crate::task_file::{self, TaskRecord};
+use crate::throws::JudgeOptions;
 use crate::{Error, OnProgress, Progress, Settings};
 
 /// Makes the checks that are common to all runs, the cheapest first, and takes the folder. It keeps only the tasks
 /// of the shard.
-fn open(
+fn open<K: Benchmark>(
     tasks_file: &Path,
-    tasks: &mut Vec<Task>,
+    tasks: &mut Vec<K::Task>,
     folder: &Path,
     settings: Option<&Settings>,
     options: &JudgeOptions,
-) -> Result<(Throws, Folder), Error> {
-    let (tasks_hash, shard) = (hash(tasks), settings.and_then(|settings| settings.shard));
+) -> Result<(K, Folder), Error> {
+    let (tasks_hash, shard) = (task_file::hash(tasks), settings.and_then(|settings| settings.shard));
     if let Some(shard) = shard {
         *tasks = shard.of(std::mem::take(tasks))?;
     }
-    Throws::check_projects(tasks)?;
-    let kind = Throws::new(options)?;
+    K::check_projects(tasks)?;
+    let kind = K::open(options)?;
     let conditions = Conditions {
         command: if settings.is_some() { "eval" } else { "verify" }.to_owned(),
+        kind: K::Task::KIND.to_owned(),
         throwback: env!("CARGO_PKG_VERSION").to_owned(),
         tasks_hash,
         shard,
         settings: settings.cloned(),
-        jdk: kind.jdk_version(),
+        jdk: kind.jdk(),
         fresh_jvm: options.fresh_jvm,
         sandbox: options.sandbox,
         allow_network: options.allow_network,
     };
-    let ids = tasks.iter().map(|task| task.id.clone()).collect();
-    let mut manifest = Manifest::new(conditions, tasks_file, ids);
-    manifest
-        .tool_task_ids
-        .extend(tasks.iter().filter(|task| task.has_tool_tier()).map(|task| task.id.clone()));
-    Ok((kind, Folder::open(folder, manifest, tasks.iter().map(method_record).collect())?))
-}
-
-fn method_record(task: &Task) -> MethodRecord {
-    let source = Source::parse_members(&task.reference);
-    MethodRecord {
-        id: task.id.clone(),
-        name: task.method.clone(),
-        lines: task.reference.lines().count(),
-        complexity: source.methods().first().map_or(1, |method| source.complexity(method)),
-        stripped: task.stripped.clone(),
-        reference: task.reference.clone(),
-        tests: task.test_sources.clone(),
-    }
-}
-
-/// Of the records and not the bytes, and without the projects' paths, so that a run can move to another machine.
-fn hash(tasks: &[Task]) -> String {
-    let mut hasher = blake3::Hasher::new();
-    for task in tasks {
-        let task = Task { project: Default::default(), ..task.clone() };
-        serde_json::to_writer(&mut hasher, &task).expect("a task without a path is always JSON");
-    }
-    hasher.finalize().to_hex().to_string()
+    let id = |task| K::id(task).to_owned();
+    let mut manifest = Manifest::new(conditions, tasks_file, tasks.iter().map(id).collect());
+    manifest.tool_task_ids.extend(tasks.iter().filter(|task| K::has_tool_tier(task)).map(id));
+    Ok((kind, Folder::open(folder, manifest, tasks.iter().map(K::record).collect())?))
 }
 
 /// Writes findings into the folder, and counts them.

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::Recorder;
 use super::manifest::Arm;
+use crate::kind::{Benchmark, with_kind};
 use crate::records::SampleRecord;
 use crate::stream::Stream;
-use crate::throws::{JudgeOptions, Task, read_tasks};
-use crate::{Error, OnProgress, jsonl};
+use crate::throws::JudgeOptions;
+use crate::{Error, OnProgress, jsonl, task_file};
 
 /// Judges the samples that the run in `folder` has no verdict for. Samples without an `arm` get their file's name.
 ///
@@ -22,9 +23,19 @@ pub fn verify(
     options: &JudgeOptions,
     progress: OnProgress<'_>,
 ) -> Result<(), Error> {
-    let mut tasks = read_tasks(tasks_file)?;
-    let samples = read_samples(samples_file, &tasks, tasks_file)?;
-    let (kind, mut run) = super::open(tasks_file, &mut tasks, folder, None, options)?;
+    with_kind!(tasks_file, K => verify_as::<K>(tasks_file, samples_file, folder, options, progress))
+}
+
+fn verify_as<K: Benchmark>(
+    tasks_file: &Path,
+    samples_file: &Path,
+    folder: &Path,
+    options: &JudgeOptions,
+    progress: OnProgress<'_>,
+) -> Result<(), Error> {
+    let mut tasks = task_file::read(tasks_file)?;
+    let samples = read_samples(samples_file, &tasks.iter().map(K::id).collect(), tasks_file)?;
+    let (kind, mut run) = super::open::<K>(tasks_file, &mut tasks, folder, None, options)?;
     for (line, sample) in &samples {
         if run.sample(&sample.key()).is_some_and(|old| old.text != sample.text) {
             let problem =
@@ -33,12 +44,12 @@ pub fn verify(
         }
     }
     let keys: Vec<_> = samples.iter().map(|(_, sample)| sample.key()).collect();
-    let sampled: HashSet<_> = keys.iter().map(|key| &key.id).collect();
-    kind.build_projects(tasks.iter().filter(|task| sampled.contains(&task.id)), progress)?;
+    let sampled: HashSet<_> = keys.iter().map(|key| &*key.id).collect();
+    kind.prepare(&Vec::from_iter(tasks.iter().filter(|task| sampled.contains(K::id(task)))), progress)?;
 
     run.admit(keys.iter().map(|key| Arm { arm: key.arm.clone(), ..Arm::default() }))?;
     samples.iter().try_for_each(|(_, sample)| run.add_sample(sample))?;
-    let stream = Stream::new(&kind, &tasks, kind.jobs());
+    let stream = Stream::new(&kind, &tasks, options.jobs);
     let (recorder, unjudged) = Recorder::resume(&run, &keys, &stream, progress);
     stream.run(&recorder, |submit| Ok(unjudged.into_iter().try_for_each(submit))).map(drop)
 }
@@ -56,8 +67,11 @@ fn samples_of(record: Value) -> serde_json::Result<Vec<SampleRecord>> {
     }
 }
 
-fn read_samples(path: &Path, tasks: &[Task], tasks_file: &Path) -> Result<Vec<(usize, SampleRecord)>, Error> {
-    let ids: HashSet<_> = tasks.iter().map(|task| &task.id).collect();
+fn read_samples(
+    path: &Path,
+    ids: &HashSet<&str>,
+    tasks_file: &Path,
+) -> Result<Vec<(usize, SampleRecord)>, Error> {
     let default_arm = path.file_stem().unwrap_or_default().to_string_lossy();
     let (mut samples, mut lines) = (Vec::new(), HashMap::new());
     let mut records = Vec::new();
@@ -77,7 +91,7 @@ fn read_samples(path: &Path, tasks: &[Task], tasks_file: &Path) -> Result<Vec<(u
         sample.arm.get_or_insert_with(|| default_arm.to_string());
         sample.round.get_or_insert(0);
         let SampleRecord { id, sample: index, .. } = &sample;
-        if !ids.contains(id) {
+        if !ids.contains(&**id) {
             let problem =
                 format!("no task in {} has the id `{id}`; correct or remove the line", tasks_file.display());
             return Err(Error::line(path, line, problem));

@@ -2,7 +2,6 @@
 
 mod baseline;
 mod beyond;
-mod memo;
 mod placeholders;
 mod target;
 
@@ -16,16 +15,16 @@ use throwback_java::{
 
 use super::{Candidate, Release, Task};
 use crate::Error;
+use crate::memo::Memo;
 use crate::records::{Judgement, Outcome, Tier};
-pub(super) use baseline::{BASELINE_PATIENCE, patience_after};
+pub(crate) use baseline::{BASELINE_PATIENCE, patience_after};
 pub use baseline::{Baseline, SetAside};
 use beyond::Suite;
-pub(super) use memo::Memo;
 pub(super) use target::Target;
 
 /// Judges candidates for any number of tasks and projects. Threads may share it.
 pub struct Judge {
-    pub(super) verifier: Verifier,
+    pub(crate) verifier: Verifier,
     /// Each with the project's hash.
     projects: Memo<PathBuf, (Arc<Build>, String)>,
     runnable: Memo<PathBuf, Arc<Build>>,
@@ -59,7 +58,7 @@ impl Judge {
         Ok(self.open_with_hash(project)?.0)
     }
 
-    pub(super) fn open_with_hash(&self, project: &Path) -> Result<(Arc<Build>, String), Error> {
+    pub(crate) fn open_with_hash(&self, project: &Path) -> Result<(Arc<Build>, String), Error> {
         let open = || Ok((Arc::new(self.verifier.build(project)?), project_hash(project)?));
         self.projects.get(project.to_owned(), open)
     }

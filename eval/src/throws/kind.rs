@@ -1,6 +1,5 @@
 //! `throws` tasks, as the pipeline sees them.
 
-use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use throwback_engine::{Constraint, Message, Prompt};
@@ -9,9 +8,10 @@ use throwback_prompts::Template;
 use super::context::{self, TestSources};
 use super::insert::Insertions;
 use super::{Candidate, Judge, JudgeOptions, Task, feedback};
-use crate::kind::Kind;
+use crate::kind::{Benchmark, Kind};
 use crate::records::{Judgement, SetAside};
-use crate::{Decode, Error, OnProgress, Progress};
+use crate::run::folder::MethodRecord;
+use crate::{Decode, Error, OnProgress, java};
 
 /// For the new code, a class around the method, and a few sentences.
 const SPARE_TOKENS: usize = 384;
@@ -33,44 +33,41 @@ impl Throws {
     pub(crate) fn jobs(&self) -> usize {
         self.jobs
     }
+}
 
-    pub(crate) fn jdk_version(&self) -> String {
+impl Benchmark for Throws {
+    const CAN_CONSTRAIN: bool = true;
+
+    fn open(options: &JudgeOptions) -> Result<Self, Error> {
+        Self::new(options)
+    }
+
+    fn jdk(&self) -> String {
         self.judge.jdk_version().to_owned()
     }
 
-    /// Checks that each project is as it was when its tasks were mined.
-    pub(crate) fn check_projects(tasks: &[Task]) -> Result<(), Error> {
-        let mut hashes = HashMap::new();
-        for Task { id, project, project_hash, .. } in tasks {
-            let problem =
-                |problem| Error::Input(format!("{}, the project of `{id}`, {problem}", project.display()));
-            if !hashes.contains_key(project) {
-                if !project.is_dir() {
-                    return Err(problem(
-                        "is not there; a task file must be moved together with its projects",
-                    ));
-                }
-                hashes.insert(project, throwback_java::project_hash(project)?);
-            }
-            if hashes[project] != *project_hash {
-                return Err(problem(
-                    "has changed since it was mined; restore it, or run `throwback mine` again",
-                ));
-            }
-        }
-        Ok(())
+    fn template(name: Option<&str>) -> Result<Template, Error> {
+        Ok(Template::load(name.unwrap_or(Template::DEFAULT))?)
     }
 
-    pub(crate) fn build_projects<'a>(
-        &self,
-        tasks: impl IntoIterator<Item = &'a Task>,
-        progress: OnProgress<'_>,
-    ) -> Result<(), Error> {
-        for project in tasks.into_iter().map(|task| &task.project).collect::<BTreeSet<_>>() {
-            progress(Progress::Note(format!("Preparing {}", project.display())));
-            self.judge.open(project)?.ensure_compiles()?;
+    fn check_projects(tasks: &[Task]) -> Result<(), Error> {
+        java::check_projects(tasks.iter().map(|task| (&*task.id, &*task.project, &*task.project_hash)))
+    }
+
+    fn prepare(&self, tasks: &[&Task], progress: OnProgress<'_>) -> Result<(), Error> {
+        java::build_projects(&self.judge, tasks.iter().map(|task| &*task.project), progress)
+    }
+
+    fn record(task: &Task) -> MethodRecord {
+        MethodRecord {
+            stripped: task.stripped.clone(),
+            tests: task.test_sources.clone(),
+            ..MethodRecord::of_java(&task.id, &task.method, &task.reference)
         }
-        Ok(())
+    }
+
+    fn has_tool_tier(task: &Task) -> bool {
+        task.has_tool_tier()
     }
 }
 

@@ -14,11 +14,14 @@ mod task;
 mod tools;
 
 pub use excoder::import_excoder;
+pub(crate) use judge::{BASELINE_PATIENCE, patience_after};
 pub use judge::{Baseline, Judge, SetAside};
 pub(crate) use kind::Throws;
 pub use mine::{Dropped, Filter, Funnel, Mined, mine};
-pub use retrofit::{Attempt, MethodAttempt, Patch, Retrofit, Scope};
+pub use retrofit::{Attempt, MethodAttempt, Retrofit, Scope};
 pub use task::{Task, read_tasks, write_tasks};
 pub use throwback_java::{Options as JudgeOptions, Release, check_project};
 pub use throwback_prompts::Candidate;
 pub use tools::{Disagreement, Generators, ToolTest, add_tool_tests};
+
+pub use crate::patch::Patch;

@@ -73,6 +73,25 @@ impl Module {
         }
     }
 
+    /// Whether it has JUnit 4 or 5.
+    #[doc(hidden)]
+    pub fn has_annotated_tests(&self) -> bool {
+        self.library("junit-jupiter-engine").is_some()
+            || self.library("junit").is_some_and(|(_, it)| !it.starts_with('3'))
+    }
+
+    /// The qualified names of its top-level classes, going by their paths.
+    #[doc(hidden)]
+    pub fn main_classes(&self) -> Vec<String> {
+        let name = |file: String| {
+            let path = self.tree.join(file).with_extension("");
+            let below =
+                self.roots(&self.main).find_map(|root| Some(path.strip_prefix(root).ok()?.to_owned()))?;
+            Some(below.to_str()?.replace('/', "."))
+        };
+        self.main_sources().into_iter().filter_map(name).collect()
+    }
+
     pub(crate) fn roots<'a>(&'a self, half: &'a Half) -> impl Iterator<Item = PathBuf> + 'a {
         half.roots.iter().map(|root| self.folder.join(root))
     }

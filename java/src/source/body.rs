@@ -66,6 +66,20 @@ impl Source {
         tree::descendants(self.node_of(method)).filter_map(|node| self.call(node)).collect()
     }
 
+    /// Whether it calls an assertion that is not about literals alone, nor compares a thing with itself.
+    #[doc(hidden)]
+    pub fn has_real_assertion(&self, method: &Method) -> bool {
+        tree::descendants(self.node_of(method)).any(|node| {
+            let name = self.call(node).map(|call| call.name).unwrap_or_default();
+            let arguments = node.child_by_field_name("arguments").map(children).unwrap_or_default();
+            let is_repeated = arguments.windows(2).any(|pair| self.text_of(pair[0]) == self.text_of(pair[1]));
+            let is_about_code = arguments.iter().any(|argument| self.names_in(*argument).next().is_some());
+            let is_in_try = tree::ancestors(node).any(|it| it.kind() == "try_statement")
+                && !tree::ancestors(node).any(|it| it.kind() == "catch_clause");
+            name.starts_with("assert") && is_about_code && !is_repeated || name == "fail" && is_in_try
+        })
+    }
+
     /// Cyclomatic: one, and one for each branch, loop, case, `catch`, `&&` and `||`.
     pub fn complexity(&self, method: &Method) -> usize {
         let forks = ["if", "for", "while", "case", "catch", "&&", "||", "ternary_expression"];

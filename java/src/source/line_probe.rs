@@ -1,4 +1,4 @@
-//! Probes that tell which lines of one method a test runs, and where an exception leaves it. No line moves.
+//! Probes that tell which lines a test runs, and where an exception leaves it. No line moves.
 
 use tree_sitter::Node;
 
@@ -39,6 +39,37 @@ impl Source {
         apply(&self.text, &[closings, edits].concat())
     }
 
+    /// A probe on every statement of every method, and one that notes what each `catch` without a `throw` takes. They are
+    /// numbered from `first`, and it gives the line of each, and whether it is on a statement.
+    #[doc(hidden)]
+    pub fn with_statement_probes(&self, first: usize) -> (String, Vec<(usize, bool)>) {
+        let (mut edits, mut closings, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        for code in tree::descendants(self.root()).filter(|it| it.kind() != "explicit_constructor_invocation")
+        {
+            let number = first + lines.len();
+            if let Some(needs_braces) = place_of(code) {
+                let brace = if needs_braces { "{" } else { "" };
+                edits.push(Edit::insert(
+                    code.start_byte(),
+                    format!("{brace}throwback.Probe.reach({number});"),
+                ));
+                closings.extend(needs_braces.then(|| Edit::insert(code.end_byte(), "}")));
+                lines.push((tree::line(code), true));
+            } else if let Some((name, body)) = self.swallowed_by(code) {
+                edits.push(Edit::insert(body, format!("throwback.Probe.thrown({number}, {name});")));
+                lines.push((tree::line(code), false));
+            }
+        }
+        (apply(&self.text, &[closings, edits].concat()), lines)
+    }
+
+    /// The variable of a `catch` that throws nothing, and where its statements start.
+    fn swallowed_by(&self, node: Node<'_>) -> Option<(&str, usize)> {
+        let name = self.field_text(child_of_kind(node, "catch_formal_parameter")?, "name");
+        let body = node.child_by_field_name("body").filter(|_| !["", "_"].contains(&name))?;
+        tree::own_code(body).all(|it| it.kind() != "throw_statement").then(|| (name, body.start_byte() + 1))
+    }
+
     fn initializers(&self, declaration: Node<'_>) -> Vec<Edit> {
         let mut bare = tree::children_of_kind(declaration, "variable_declarator");
         bare.retain(|variable| variable.child_by_field_name("value").is_none());
@@ -68,6 +99,7 @@ fn place_of(node: Node<'_>) -> Option<bool> {
         "block" | "constructor_body" | "switch_block_statement_group" => {
             (node.kind() != "switch_label").then_some(false)
         }
+        "switch_rule" => (node.kind() == "throw_statement").then_some(true),
         "if_statement" => (is_field("consequence") || is_field("alternative")).then_some(true),
         "while_statement" | "do_statement" | "for_statement" | "enhanced_for_statement" => {
             is_field("body").then_some(true)

@@ -4,12 +4,14 @@
 //! first modifier to its closing brace, with LF line ends and without the indentation of its class.
 
 mod body;
+mod dataflow;
 mod declarations;
 mod edit;
 mod expectation;
 mod guards;
 mod layout;
 mod line_probe;
+mod parts;
 mod placeholder;
 mod probe;
 mod scenario;
@@ -20,6 +22,7 @@ mod tree;
 mod variables;
 
 pub use body::{Call, Throw};
+pub(crate) use dataflow::Read;
 pub use declarations::{Method, TypeDeclaration};
 pub use edit::{Edit, apply, restore_comments};
 pub use expectation::{Expectation, Pattern};

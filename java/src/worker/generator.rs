@@ -8,8 +8,9 @@ use std::time::Duration;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
+use throwback_sandbox::Sandbox;
+
 use super::process::Process;
-use super::sandbox::Sandbox;
 use crate::error::{At, Error, Result};
 use crate::options::Options;
 use crate::project::Builder;

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
+use throwback_sandbox::Sandbox;
+
 use super::job::{Interruption, Job, Report, Status, TestMethod, TestResult};
 use super::launch;
 use super::process::Process;
-use super::sandbox::Sandbox;
 use super::scratch::Scratch;
 use super::symbols::{self, ResolvedType};
 use crate::error::{At, CompileError, Error, Result};

@@ -5,7 +5,6 @@ pub(crate) mod job;
 mod jvm;
 mod launch;
 mod process;
-mod sandbox;
 mod scratch;
 pub(crate) mod symbols;
 
@@ -61,7 +60,7 @@ impl Verifier {
     pub fn new(options: &Options) -> Result<Self> {
         let builder = Builder::new(options)?;
         if options.sandbox {
-            sandbox::Sandbox::new(&[], options.allow_network)?;
+            throwback_sandbox::Sandbox::new(&[], options.allow_network)?;
         }
         scratch::sweep(&builder.cache);
         Ok(Self {

@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use super::sandbox::Sandbox;
+use throwback_sandbox::Sandbox;
 
 const MAX_FILE_BYTES: libc::rlim_t = 1 << 30;
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;

@@ -21,6 +21,8 @@ struct Data<'a> {
     arms: Vec<Arm<'a>>,
     methods: Vec<&'a MethodRecord>,
     texts: &'a [String],
+    /// Whether an answer is a new text of its task's method.
+    shows_diffs: bool,
 }
 
 #[derive(Serialize)]
@@ -61,6 +63,7 @@ pub fn html(runs: &[impl AsRef<Path>]) -> Result<String, Error> {
         arms: runs.arms.iter().zip(&report.arms).map(|(answers, scores)| arm(answers, scores)).collect(),
         methods: runs.methods.values().collect(),
         texts: runs.texts.kept.as_deref().unwrap_or_default(),
+        shows_diffs: report.arms.iter().all(|arm| arm.kind == "throws"),
     };
     // Without a `<`, nothing in it can end its element.
     let data = serde_json::to_string(&data).expect("it is text and numbers").replace('<', r"\u003c");

@@ -158,7 +158,7 @@ function taskPage(arm, task, query) {
       "details",
       matches(it, query) ? { open: "" } : {},
       tag("summary", { class: it.outcome }, `Sample ${it.number}: ${labels.replaceAll("_", " ")}`),
-      method && code && diff(method.stripped, code),
+      code && (data.shows_diffs ? method && diff(method.stripped, code) : tag("pre", {}, code)),
       [it.detail, it.evidence].map((words) => words && tag("pre", {}, words)),
       folded("The failing test", method?.tests.find((source) => source.includes(` ${test}(`))),
       folded("The whole answer", text),
@@ -168,7 +168,7 @@ function taskPage(arm, task, query) {
   return [
     tag("h1", {}, task.id),
     tag("p", { class: "note" }, arm.name),
-    ...(method ? [tag("h2", {}, "The reference"), diff(method.stripped, method.reference)] : []),
+    ...(method?.reference ? [tag("h2", {}, "The reference"), diff(method.stripped || method.reference, method.reference)] : []),
     tag("h2", {}, "Samples"),
     ...samplesOf(task).map(sample),
   ];

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use throwback_java::source::{Method, Source};
 
 use crate::Error;
+use crate::memo::Memo;
 use crate::throws::Judge;
-use crate::throws::judge::{Memo, Target};
+use crate::throws::judge::Target;
 
 #[derive(Clone)]
 pub(in crate::throws) struct TestSource {

@@ -11,14 +11,14 @@ use crate::Error;
 use crate::throws::Task;
 
 /// The time that one test may take on trusted code.
-pub(in crate::throws) const BASELINE_PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const BASELINE_PATIENCE: Duration = Duration::from_secs(60);
 /// Setting one test aside can fail another that needed it, so the rest must pass this often in a row.
 const CLEAN_RUNS: usize = 2;
 /// One more run seldom catches a flaky test, so it is not worth this long a wait.
 const LONGEST_REPEATED_RUN: Duration = Duration::from_secs(20);
 
 /// The time that one test may take on a candidate, given the longest that one took on the reference.
-pub(in crate::throws) fn patience_after(longest_wait: Duration) -> Duration {
+pub(crate) fn patience_after(longest_wait: Duration) -> Duration {
     Duration::from_secs(2) + longest_wait * 5
 }
 

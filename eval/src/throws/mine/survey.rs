@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use throwback_java::source::{Probed, Source};
-use throwback_java::{Build, CompileError, Job, Module, Report, Status, TestMethod, Trace, Verifier};
+use throwback_java::{Build, Job, Module, Report, Status, TestMethod, Trace, Verifier};
 
 use super::{BASELINE_PATIENCE, Funnel, in_parallel};
 use crate::Error;
+use crate::java::{drop_files_that_fail, method_id};
 use crate::throws::context::TestSource;
 
 #[derive(Default)]
@@ -90,7 +91,7 @@ impl Survey {
     pub fn name_of(&self, number: usize) -> String {
         let (file, probed) = &self.methods[number];
         match &probed.method {
-            Some(method) => format!("{}#{}({})", method.class, method.name, method.parameters.join(", ")),
+            Some(method) => method_id(method),
             None => format!("{} at {file}:{}", probed.name, probed.line),
         }
     }
@@ -114,25 +115,8 @@ impl Survey {
             }
         }
         job.probed_methods = self.methods.len();
-        loop {
-            let report = verifier.run(module, &job)?;
-            if report.compiled {
-                return Ok(job);
-            }
-            let files_before = job.edits.len();
-            job.edits.retain(|(file, _)| {
-                let error = report.errors.iter().find(|error| error.file == *file);
-                funnel
-                    .notes
-                    .extend(error.map(|error| format!("left out a file that takes no probes: {error}")));
-                error.is_none()
-            });
-            if job.edits.len() == files_before {
-                let cause =
-                    report.interruption.map_or_else(|| CompileError::list(&report.errors), |it| it.message);
-                return Err(Error::Input(format!("the project does not compile outside its build: {cause}")));
-            }
-        }
+        drop_files_that_fail(verifier, module, &mut job, &mut funnel.notes)?;
+        Ok(job)
     }
 
     /// Deals whole test classes out to `count` JVMs.

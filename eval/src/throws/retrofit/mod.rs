@@ -3,7 +3,6 @@
 mod additive;
 mod choice;
 mod guarded;
-mod patch;
 mod recombine;
 mod scope;
 mod search;
@@ -12,7 +11,6 @@ mod work;
 
 use std::path::{Path, PathBuf};
 
-pub use patch::Patch;
 pub use scope::Scope;
 use throwback_engine::{Backend, Prompt};
 use throwback_prompts::Template;
@@ -22,6 +20,7 @@ use self::suite::{Change, Suite};
 use self::work::Work;
 use super::{Disagreement, JudgeOptions, Task, Throws};
 use crate::kind::Kind;
+use crate::patch::Patch;
 use crate::records::{Judgement, SetAside};
 use crate::{Error, OnProgress, Progress, Settings};
 

@@ -123,7 +123,8 @@ impl Variator {
         singles.push(self.states(base, scenario));
 
         let all_at_once = |rank: usize| {
-            let chosen = values.iter().enumerate().filter_map(|(index, values)| Some((index, values.get(rank)?)));
+            let chosen =
+                values.iter().enumerate().filter_map(|(index, values)| Some((index, values.get(rank)?)));
             chosen.fold(base.clone(), |draft, (index, value)| with(&draft, index, value))
         };
         let mut pairs = vec![(0..COMBINED_VALUES).map(all_at_once).collect()];
@@ -197,7 +198,8 @@ impl Variator {
             }
         }
         // What is left of an array or a text after an offset.
-        let rests = sizes.iter().flat_map(|size| numbers.iter().map(move |number| format!("{size} - ({number})")));
+        let rests =
+            sizes.iter().flat_map(|size| numbers.iter().map(move |number| format!("{size} - ({number})")));
         let mut found: Vec<_> = numbers.iter().chain(&sizes).cloned().chain(rests).collect();
         let receiver = scenario.receiver.iter().filter(|receiver| !receiver.contains('('));
         found.extend(

@@ -12,8 +12,9 @@ use walkdir::WalkDir;
 
 use super::draft::{Draft, Home};
 use crate::Error;
+use crate::memo::Memo;
 use crate::throws::Judge;
-use crate::throws::judge::{Memo, Target};
+use crate::throws::judge::Target;
 
 /// From one source for one task. Randoop writes thousands of calls, and few of them throw.
 const MAX_DRAFTS: usize = 1000;

@@ -6,7 +6,7 @@ use crate::Error;
 
 /// Computes the value of each key once, while other keys go ahead. An error is kept too, unless trying again
 /// could help.
-pub(in crate::throws) struct Memo<K, V>(Mutex<HashMap<K, Arc<Cell<V>>>>);
+pub(crate) struct Memo<K, V>(Mutex<HashMap<K, Arc<Cell<V>>>>);
 
 type Cell<V> = Mutex<Option<Result<V, String>>>;
 

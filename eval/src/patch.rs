@@ -17,7 +17,8 @@ pub struct Patch {
 #[derive(Clone, Debug)]
 struct Changed {
     path: PathBuf,
-    old: Vec<u8>,
+    /// `None` for a new file.
+    old: Option<Vec<u8>>,
     new: Vec<u8>,
 }
 
@@ -28,23 +29,35 @@ impl Patch {
         project: &Path,
         texts: &[(String, String)],
     ) -> Result<Option<Self>, Error> {
+        let old =
+            |(file, new): &(String, String)| Ok((file.clone(), Some(build.read_source(file)?), new.clone()));
+        let changes = texts.iter().map(old).collect::<Result<Vec<_>, Error>>()?;
+        Self::of(project, &changes, |file, text| Ok(build.encode_source(file, text)?))
+    }
+
+    /// Each change is a file, its old text if it has one, and its new text.
+    pub(crate) fn of(
+        project: &Path,
+        changes: &[(String, Option<String>, String)],
+        encode: impl Fn(&str, &str) -> Result<Vec<u8>, Error>,
+    ) -> Result<Option<Self>, Error> {
         let mut patch = Self { files: Vec::new(), diff: Vec::new(), diff_text: String::new() };
-        for (file, new) in texts {
-            let old = build.read_source(file)?;
+        for (file, old, new) in changes {
             // Only LF ends a line for `git apply`, and only a tab ends a name that has spaces.
             let lines = |text| str::split_inclusive(text, '\n').collect::<Vec<_>>();
-            let (old_lines, new_lines) = (lines(&old), lines(new));
+            let (old_lines, new_lines) = (lines(old.as_deref().unwrap_or_default()), lines(new));
             let changes =
                 similar::TextDiff::configure().newline_terminated(true).diff_slices(&old_lines, &new_lines);
             let tab = if file.contains(' ') { "\t" } else { "" };
+            let from = if old.is_some() { format!("a/{file}{tab}") } else { "/dev/null".to_owned() };
             let (header, hunks) =
-                (format!("--- a/{file}{tab}\n+++ b/{file}{tab}\n"), changes.unified_diff().to_string());
-            patch.diff.extend(header.bytes().chain(build.encode_source(file, &hunks)?));
+                (format!("--- {from}\n+++ b/{file}{tab}\n"), changes.unified_diff().to_string());
+            patch.diff.extend(header.bytes().chain(encode(file, &hunks)?));
             patch.diff_text.extend([header, hunks]);
-            let (old, new) = (build.encode_source(file, &old)?, build.encode_source(file, new)?);
+            let (old, new) = (old.as_ref().map(|old| encode(file, old)).transpose()?, encode(file, new)?);
             patch.files.push(Changed { path: project.join(file), old, new });
         }
-        Ok((!texts.is_empty()).then_some(patch))
+        Ok((!changes.is_empty()).then_some(patch))
     }
 
     /// The first of [`Self::paths`].
@@ -70,17 +83,23 @@ impl Patch {
     /// Changes all files or none. It refuses if one has changed since it was read.
     pub fn apply(&self) -> Result<(), Error> {
         for Changed { path, old, .. } in &self.files {
-            if std::fs::read(path).map_err(Error::io(path))? != *old {
+            if path.exists().then(|| std::fs::read(path)).transpose().map_err(Error::io(path))? != *old {
                 let path = path.display();
                 return Err(Error::Input(format!(
                     "{path} has changed meanwhile, so nothing was written; run again"
                 )));
             }
         }
-        let staged = self.files.iter().map(|file| files::Staged::new(&file.path, &file.new));
+        let staged = self.files.iter().map(|Changed { path, new, .. }| {
+            std::fs::create_dir_all(files::folder_of(path)).map_err(Error::io(path))?;
+            files::Staged::new(path, new)
+        });
         for (index, staged) in staged.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
             if let Err(error) = staged.commit() {
-                self.files[..index].iter().try_for_each(|file| files::replace(&file.path, &file.old))?;
+                self.files[..index].iter().try_for_each(|Changed { path, old, .. }| match old {
+                    Some(old) => files::replace(path, old),
+                    None => std::fs::remove_file(path).map_err(Error::io(path)),
+                })?;
                 return Err(error);
             }
         }

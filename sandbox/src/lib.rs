@@ -1,12 +1,18 @@
-//! Confines a worker without root: Landlock for writes and signals, seccomp for the network.
+//! Confines a process without root: Landlock for writes and signals, seccomp for the network.
 
 use std::io;
 use std::path::Path;
 
-use crate::error::{Error, Result};
+/// Why this system offers no sandbox.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "candidates cannot be sandboxed here: {0}. The sandbox needs Linux 5.13 or later with Landlock enabled. \
+     Pass --no-sandbox to run model-written code with your own rights"
+)]
+pub struct Unavailable(pub String);
 
 /// Made in the parent, so that the child between `fork` and `exec` has only system calls left to do.
-pub(super) struct Sandbox {
+pub struct Sandbox {
     #[cfg(target_os = "linux")]
     ruleset: std::os::fd::OwnedFd,
     #[cfg(target_os = "linux")]
@@ -15,8 +21,8 @@ pub(super) struct Sandbox {
 
 #[cfg(target_os = "linux")]
 impl Sandbox {
-    pub fn new(writable: &[&Path], allow_network: bool) -> Result<Self> {
-        let unavailable = |cause: &dyn std::fmt::Display| Error::NoSandbox(cause.to_string());
+    pub fn new(writable: &[&Path], allow_network: bool) -> Result<Self, Unavailable> {
+        let unavailable = |cause: &dyn std::fmt::Display| Unavailable(cause.to_string());
         let ruleset = Self::ruleset(writable).map_err(|cause| unavailable(&cause))?;
         let ruleset = ruleset.ok_or_else(|| unavailable(&"the kernel offers no Landlock"))?;
         Ok(Self { ruleset, filter: Self::filter(allow_network).map_err(|cause| unavailable(&cause))? })
@@ -68,8 +74,8 @@ impl Sandbox {
 
 #[cfg(not(target_os = "linux"))]
 impl Sandbox {
-    pub fn new(_writable: &[&Path], _allow_network: bool) -> Result<Self> {
-        Err(Error::NoSandbox(format!("this is {}", std::env::consts::OS)))
+    pub fn new(_writable: &[&Path], _allow_network: bool) -> Result<Self, Unavailable> {
+        Err(Unavailable(format!("this is {}", std::env::consts::OS)))
     }
 
     pub fn enter(&self) -> io::Result<()> {
