@@ -1,4 +1,4 @@
-"""Strips the guards of several methods of one project at once, retrofits it with no hint, and has Maven check the result."""
+"""Strips the guards of several methods of a project at once, retrofits it with no hint, and has Maven check that."""
 
 import json
 import random
@@ -65,8 +65,11 @@ def main() -> int:
         print(f"Changed, though not stripped: {sorted(changed - stripped)}")
 
         failing, unsolved = maven_failures(project) - failing_anyway, set(result["unsolved_tests"])
-        print(f"Reported as unsolved: {len(unsolved)} tests. Maven differs on: {sorted(failing ^ unsolved)}")
-    return int(failing != unsolved)
+        left_alone = {it["test"] for it in result["other_failures"]} & failing
+        differing = failing ^ (unsolved | left_alone)
+        print(f"Reported as unsolved: {len(unsolved)} tests, and as left alone: {sorted(left_alone)}")
+        print(f"Maven differs on: {sorted(differing)}")
+    return int(bool(differing))
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def main() -> int:
             first = evidence["root_api"] or "none"
             found += first.split(".")[-1] == task["root_api"]
             versions = f"{task['from']} to {task['to']}"
-            print(f"| {task['id']} | {versions} | {task['root_api']} | {first} | {evidence['seconds']:.2f} | {tokens} |")
+            print(
+                f"| {task['id']} | {versions} | {task['root_api']} | {first} | {evidence['seconds']:.2f} | {tokens} |"
+            )
         run("verify", HERE / "tasks.jsonl", HERE / "fixes.jsonl", "-o", Path(folder, "run"))
         broken = [it for it in read_lines(Path(folder, "run/verdicts.jsonl")) if it["outcome"] != "pass"]
     print(f"\nThe root API ranks first in {found} of {len(tasks)}. Reference fixes that fail: {broken}")

@@ -124,10 +124,11 @@ pub fn closed_blocks(answer: &str) -> Vec<(&str, Vec<&str>)> {
     let (mut blocks, mut open, mut heading) = (Vec::new(), None::<Vec<_>>, "");
     for line in answer.lines() {
         match (fence(line), &mut open) {
-            (Some(_), Some(_)) => {
+            (Some((_, "")), Some(_)) => {
                 blocks.extend(open.take().map(|lines| (std::mem::take(&mut heading), lines)))
             }
-            (Some(_), None) => open = Some(Vec::new()),
+            // A tag always opens a block, even after a stray fence.
+            (Some(_), _) => open = Some(Vec::new()),
             (None, Some(lines)) => lines.push(line),
             (None, None) if !line.trim().is_empty() => heading = line,
             (None, None) => {}

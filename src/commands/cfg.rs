@@ -1,3 +1,5 @@
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -72,7 +74,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn read(Args { file, encoding, .. }: &Args) -> anyhow::Result<String> {
     let name = || file.display().to_string();
-    let length = file.metadata().with_context(name)?.len();
+    let mut bytes = Vec::new();
+    let length = File::open(file).and_then(|it| it.take(MAX_BYTES + 1).read_to_end(&mut bytes)).with_context(name)? as u64;
     ensure!(
         length <= MAX_BYTES,
         "{} is over the limit of {} MiB; cut the method out of it",
@@ -82,7 +85,6 @@ fn read(Args { file, encoding, .. }: &Args) -> anyhow::Result<String> {
     let codec = encoding_rs::Encoding::for_label(encoding.as_bytes());
     let codec =
         codec.ok_or_else(|| anyhow!("--encoding {encoding} is not known; give one such as ISO-8859-1"))?;
-    let bytes = std::fs::read(file).with_context(name)?;
     let (text, used, is_garbled) = codec.decode(&bytes);
     ensure!(
         !is_garbled && !text.contains('\0'),

@@ -82,7 +82,10 @@ function record(api, target, inputs, invoke) {
 function wrap(value, api) {
   const isPlain = typeof value === "object" && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value));
   if (originals.has(value) || !(typeof value === "function" || isPlain || isInstance(value))) return value;
-  if (proxies.has(value)) return proxies.get(value);
+  // One function can have several names, and a call should be logged by the one that the project used.
+  const name = typeof value === "function" ? api : "";
+  const known = proxies.get(value) ?? new Map();
+  if (known.has(name)) return known.get(name);
   const proxy = new Proxy(value, {
     apply: (target, self, inputs) => record(api, target, inputs, (raw) => Reflect.apply(target, original(self), raw)),
     construct: (target, inputs, made) => record(api, target, inputs, (raw) => Reflect.construct(target, raw, original(made))),
@@ -97,7 +100,7 @@ function wrap(value, api) {
       return key === "constructor" ? member : wrap(member, key === "default" ? api : `${api}.${key}`);
     },
   });
-  proxies.set(value, proxy);
+  proxies.set(value, known.set(name, proxy));
   originals.set(proxy, value);
   return proxy;
 }

@@ -1,5 +1,7 @@
 """Logs each call from the project into the library. Python runs it at start-up, since it is first on the path."""
 
+from __future__ import annotations
+
 import dis
 import inspect
 import json
@@ -13,6 +15,7 @@ SETTINGS = json.loads(os.environ["THROWBACK_RECORDER"])
 PROJECT = SETTINGS["project"] + os.sep
 LIBRARY = tuple(SETTINGS["library"])
 MAX_DEPTH, MAX_ITEMS, MAX_CHARS = 4, 20, 200
+MAX_WRAPPERS = 2
 # A loop may call a million times, and its first calls tell as much.
 MAX_CALLS_PER_LINE = 200
 RETURNS = {code for name, code in dis.opmap.items() if name in ("RETURN_VALUE", "RETURN_CONST")}
@@ -51,13 +54,31 @@ def show(value: Any, depth: int = 0) -> str:
         return f"<{name}>"
 
 
-def api_of(frame: FrameType) -> str:
-    name = getattr(frame.f_code, "co_qualname", frame.f_code.co_name)
-    return f"{frame.f_globals.get('__name__')}.{name}".removesuffix(".__init__").removesuffix(".__new__")
+def subject_of(frame: FrameType) -> tuple[str, CodeType]:
+    """The name and the code of what was called, which for a decorator's wrapper is the function that it wraps."""
+    code = frame.f_code
+    name = f"{frame.f_globals.get('__name__')}.{getattr(code, 'co_qualname', code.co_name)}"
+    for value in frame.f_locals.values() if "<locals>" in name else ():
+        if inspect.isfunction(value) and value.__code__.co_filename.startswith(LIBRARY):
+            code, name = value.__code__, f"{value.__module__}.{value.__qualname__}"
+            break
+    return name.removesuffix(".__init__").removesuffix(".__new__"), code
+
+
+def site_of(frame: FrameType) -> tuple[str, int] | None:
+    """Where the project made this call, perhaps through another package's wrapper, unless the library made it."""
+    caller = frame.f_back
+    for _ in range(MAX_WRAPPERS + 1):
+        if caller is None or (file := caller.f_code.co_filename).startswith((*LIBRARY, "<frozen")):
+            break
+        if not file.startswith("<") and os.path.abspath(file).startswith(PROJECT):
+            return os.path.abspath(file)[len(PROJECT) :], caller.f_lineno
+        caller = caller.f_back
+    return None
 
 
 def arguments_of(frame: FrameType) -> str:
-    """Defaults are the library's, and so are left out: a changed one should show in the result."""
+    """Without None and truth values, which are mostly the library's own defaults."""
     names, rest, keywords, values = inspect.getargvalues(frame)
     found = [values.get(name) for name in names if name not in ("self", "cls")]
     found += [*values.get(rest or "", ()), *values.get(keywords or "", {}).values()]
@@ -65,20 +86,16 @@ def arguments_of(frame: FrameType) -> str:
 
 
 def on_call(frame: FrameType, event: str, _: Any) -> Any:
-    code, caller = frame.f_code, frame.f_back
-    if not code.co_filename.startswith(LIBRARY) or caller is None or code.co_name == "<module>":
+    code = frame.f_code
+    if not code.co_filename.startswith(LIBRARY) or code.co_name == "<module>" or not (site := site_of(frame)):
         return None
-    file = caller.f_code.co_filename
-    if file.startswith("<") or not os.path.abspath(file).startswith(PROJECT):
-        return None
-    site = (os.path.abspath(file)[len(PROJECT) :], caller.f_lineno)
     counts[site] = counts.get(site, 0) + 1
     if counts[site] > MAX_CALLS_PER_LINE:
         return None
-    api = api_of(frame)
-    if code not in described:
-        described.add(code)
-        log({"definition": api, "file": code.co_filename, "line": code.co_firstlineno})
+    api, defined = subject_of(frame)
+    if defined not in described:
+        described.add(defined)
+        log({"definition": api, "file": defined.co_filename, "line": defined.co_firstlineno})
     call = {"api": api, "file": site[0], "line": site[1], "arguments": arguments_of(frame)}
     raised = None
 
@@ -88,7 +105,7 @@ def on_call(frame: FrameType, event: str, _: Any) -> Any:
             raised = value[1]
         # Python reports the end of a call that raises as a return of None.
         elif event == "return" and code.co_code[frame.f_lasti] in RETURNS:
-            made = frame.f_locals.get("self") if code.co_name == "__init__" else value
+            made = frame.f_locals.get(code.co_varnames[0]) if code.co_name == "__init__" else value
             log({**call, "ending": "returns", "value": show(made)})
         elif event == "return" and raised is not None and not isinstance(raised, StopIteration):
             log({**call, "ending": "raises", "value": f"{type(raised).__name__}: {raised}"[:MAX_CHARS]})

@@ -80,7 +80,7 @@ impl Evidence {
                 "The recorder did not attach, {unknown}. The test command must pass on PYTHONPATH or NODE_OPTIONS."
             ),
             Recording::NoCalls => format!(
-                "The recorder saw no call into the library, {unknown}. It cannot see native code, nor calls by way of another package."
+                "The recorder saw no call into the library, {unknown}. It cannot see native code, nor what other packages call."
             ),
             Recording::Disturbs => format!("The tests end differently with the recorder, {unknown}."),
             Recording::Complete if self.differences.is_empty() => format!(

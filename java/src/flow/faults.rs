@@ -67,7 +67,12 @@ impl Fault {
                 .map(|body| {
                     let Range { start, end } = body.span;
                     let blank_before = |at: usize| text[..at].trim_end().len();
-                    vec![without(&(blank_before(start)..start + 1)), without(&(blank_before(end - 1)..end))]
+                    // An `else` after the brace keeps its line.
+                    let closer = match text[end..].trim_start_matches(' ').starts_with("else") {
+                        true => end - 1..text.len() - text[end..].trim_start().len(),
+                        false => blank_before(end - 1)..end,
+                    };
+                    vec![without(&(blank_before(start)..start + 1)), without(&closer)]
                 })
                 .collect(),
         }

@@ -154,11 +154,11 @@ impl<'a> Parser<'a> {
             self.bare_ifs.truncate(self.bare_ifs.len() - usize::from(is_bare));
 
             let other = self.next();
-            if other.text != "else" {
+            let is_outdented = other.starts_line && other.indent < keyword.indent;
+            if other.text != "else" || is_outdented && self.open_braces > 0 {
                 return Ok(Statement::If(branches, None));
             }
-            let is_outer =
-                other.starts_line && other.indent < keyword.indent && self.bare_ifs.contains(&other.indent);
+            let is_outer = is_outdented && self.bare_ifs.contains(&other.indent);
             if is_outer && self.reading == Reading::Intended {
                 self.assume(other.line, "this `else` belongs to the `if` that it is lined up with");
                 return Ok(Statement::If(branches, None));

@@ -82,7 +82,10 @@ impl Parser<'_> {
         let own = self.at;
         while self.at < self.end {
             let next = self.next();
-            if self.at > own && self.ends_before(next, first, &open) {
+            let is_unopened = next.text == "}" && !open.contains(&"{") && self.open_braces < 0;
+            if is_unopened && matches!(self.ahead(1).text, ";" | ")" | ",") {
+                self.open_braces += 1;
+            } else if self.at > own && self.ends_before(next, first, &open) {
                 break;
             }
             match next.text {
