@@ -75,7 +75,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn read(Args { file, encoding, .. }: &Args) -> anyhow::Result<String> {
     let name = || file.display().to_string();
     let mut bytes = Vec::new();
-    let length = File::open(file).and_then(|it| it.take(MAX_BYTES + 1).read_to_end(&mut bytes)).with_context(name)? as u64;
+    let length = File::open(file)
+        .and_then(|it| it.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .with_context(name)? as u64;
     ensure!(
         length <= MAX_BYTES,
         "{} is over the limit of {} MiB; cut the method out of it",
