@@ -21,7 +21,13 @@ pub struct Bundle {
 
 impl Bundle {
     /// Takes a new folder, or one that was left unfinished or is to be brought up to date.
-    pub fn start(folder: &Path) -> anyhow::Result<Self> {
+    pub fn start(folder: &Path, model: &ModelFile) -> anyhow::Result<Self> {
+        // They would be deleted, or emptied by a copy onto themselves.
+        for input in model.parts().into_iter().chain([std::env::current_exe()?]) {
+            let real = input.canonicalize()?;
+            let is_inside = folder.canonicalize().is_ok_and(|it| real.starts_with(it));
+            ensure!(!is_inside, "{} is in the bundle; use a copy", input.display());
+        }
         let is_foreign = |entry: fs::DirEntry| {
             ![CHECKSUMS, PROGRAM, MODEL, DEPENDENCIES].iter().any(|name| entry.file_name() == *name)
         };
@@ -32,9 +38,6 @@ impl Bundle {
         let bundle = Self { folder: folder.to_owned(), files: Vec::new() };
         fs::create_dir_all(bundle.dependencies().join("maven"))
             .with_context(|| folder.display().to_string())?;
-        if folder.join(CHECKSUMS).exists() {
-            fs::remove_file(folder.join(CHECKSUMS))?;
-        }
         Ok(bundle)
     }
 
@@ -42,18 +45,11 @@ impl Bundle {
     pub fn finish(self, model: &ModelFile) -> anyhow::Result<()> {
         let (models, parts) = (self.folder.join(MODEL), model.parts());
         let copy = |from: &Path, to: PathBuf| {
-            // A file that is copied onto itself is emptied.
-            ensure!(
-                to.canonicalize().ok() != from.canonicalize().ok(),
-                "{} is in the bundle; use a copy",
-                from.display()
-            );
             fs::copy(from, &to).with_context(|| format!("cannot write {}", to.display()))
         };
-        ensure!(
-            !parts[0].canonicalize()?.starts_with(self.folder.canonicalize()?),
-            "--model is in the bundle; use a copy"
-        );
+        if self.folder.join(CHECKSUMS).exists() {
+            fs::remove_file(self.folder.join(CHECKSUMS))?;
+        }
         if models.exists() {
             fs::remove_dir_all(&models)?;
         }

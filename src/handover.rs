@@ -19,9 +19,10 @@ pub fn summary(attempt: &Attempt, is_untried: bool) -> String {
         lines.push("Nothing to do: no failing exception test leads to a method.".to_owned());
     } else if !is_untried {
         methods.iter().for_each(|method| describe(method, &mut lines));
+        let tried = unsolved_tests.iter().filter(|test| set_aside.iter().all(|it| it.test != **test));
         list(
             "These tests still fail. Try a larger --model, or more --batches:",
-            unsolved_tests.iter().cloned(),
+            Vec::from_iter(tried.cloned()).into_iter(),
             &mut lines,
         );
         let solved = methods.iter().filter(|method| method.is_solved).count();

@@ -57,7 +57,8 @@ pub fn arguments(path: &Path, command: &clap::Command, given: &ArgMatches) -> an
                 _ => bail!("{place}: give a string or a decimal number, or a list of them"),
             };
             let is_path = ["tasks", "output", "java_home"].contains(&id)
-                || ["model", "prompt"].contains(&id) && folder.join(&text).exists();
+                || id == "model" && folder.join(&text).exists()
+                || id == "prompt" && folder.join(&text).is_file();
             let value = if is_path { folder.join(&text).into_os_string() } else { text.into() };
             match id {
                 "tasks" => ensure!(tasks.replace(value).is_none(), "{place}: give one task file"),

@@ -117,7 +117,8 @@ impl PromptFile {
                 .ok()
                 .and_then(|(_, record)| Some(record.get("custom_id")?.as_str()?.to_owned()));
             let request = next.and_then(|(line, mut record)| {
-                let request = match (*is_batch.get_or_insert(custom_id.is_some()), &custom_id) {
+                let is_of_batch = custom_id.is_some() && record.get("id").is_none();
+                let request = match (*is_batch.get_or_insert(is_of_batch), &custom_id) {
                     (true, Some(id)) => batch_file::request(id, record["body"].take(), settings),
                     (true, None) => Err("give it a `custom_id`, as the first line has".to_owned()),
                     (false, _) => PromptLine::request(record, settings),

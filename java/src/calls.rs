@@ -239,12 +239,12 @@ fn find<'a, 'b, T>(
 
 /// Below its root.
 fn source_path(class: &ClassFile) -> String {
-    let (package, name) = class.this_class.rsplit_once('/').unwrap_or((".", &class.this_class));
+    let (package, name) = class.this_class.split_at(class.this_class.rfind('/').map_or(0, |at| at + 1));
     let named = find(&class.attributes, |it| {
         if let AttributeData::SourceFile(it) = it { Some(it.to_string()) } else { None }
     });
     format!(
-        "{package}/{}",
+        "{package}{}",
         named.unwrap_or_else(|| format!("{}.java", name.split('$').next().unwrap_or(name)))
     )
 }

@@ -31,7 +31,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.projects.iter().try_for_each(|project| check_project(project))?;
     let name = model::or_default(args.model.as_deref(), &Options::default())?;
     let model = ModelFile::open(name, args.offline.is_set(), &model::progress())?;
-    let bundle = Bundle::start(&args.output)?;
+    let bundle = Bundle::start(&args.output, &model)?;
 
     // An empty cache, so that the build tool runs and downloads. Nothing of the projects runs but their builds.
     let (cache, mut options) = (tempfile::tempdir()?, JudgeOptions::default());

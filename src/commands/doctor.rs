@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, anyhow, ensure};
@@ -37,7 +37,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     options.sandbox = true;
     let sandbox = jdk.is_ok().then(|| Judge::new(&options).map(|_| "Landlock and seccomp".to_owned()));
     checks.push(("JDK", jdk.map_err(Into::into)));
-    checks.push(("build tool", build_tools()));
+    checks.push(("build tool", build_tools(options.java_home.as_deref())));
     checks.push(("sandbox", sandbox.context("not checked; it needs the JDK first").and_then(|it| Ok(it?))));
     checks.push(("GPU", Ok(device())));
 
@@ -68,10 +68,14 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     Ok(super::exit_code(checks.iter().all(|(_, result)| result.is_ok())))
 }
 
-fn build_tools() -> anyhow::Result<String> {
+fn build_tools(java_home: Option<&Path>) -> anyhow::Result<String> {
     let version = |(program, name): (&str, &str)| {
-        let output =
-            Command::new(program).args(["--version", "--offline"]).stdin(Stdio::null()).output().ok()?;
+        let output = Command::new(program)
+            .envs(java_home.map(|it| ("JAVA_HOME", it)))
+            .args(["--version", "--offline"])
+            .stdin(Stdio::null())
+            .output()
+            .ok()?;
         let text = String::from_utf8_lossy(&output.stdout);
         let number = text
             .split_once(&format!("{name} "))?

@@ -33,6 +33,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        !(args.logprobs && model::is_remote(args.model.as_deref())),
+        "--logprobs needs a local model; leave it out for a server"
+    );
     let display = Display::new();
     let progress = |progress| display.show(progress);
     let mut settings = args.sampling.settings();

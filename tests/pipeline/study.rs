@@ -39,6 +39,10 @@ fn shards_join_to_the_straight_run_and_one_that_is_missing_or_unlike_is_named() 
 
     evaluate(&workspace, "reseeded", Some("2/2"), 1);
     workspace.assert_refused(&["report", "split/1", "reseeded"], "shards that differ, by seed = 0");
+    assert_eq!(
+        Report::read(&["split", "reseeded"].map(|it| workspace.path(it))).unwrap().missing_shards,
+        ["1/2"]
+    );
     workspace.assert_refused(&["report", "split", "split/2"], "are both shard 2/2");
     workspace.assert_refused(
         &["eval", "tasks.jsonl", "-o", "split/1", "-n2", "--shard", "2/2"],

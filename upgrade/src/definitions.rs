@@ -1,5 +1,6 @@
 //! Functions, classes and variables in Python or JavaScript text, known by their first line and their indentation.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -68,41 +69,78 @@ fn imported(line: &str) -> Option<&str> {
     quoted.or_else(|| line.split_whitespace().nth(1)).filter(|_| is_import(line))
 }
 
-/// `file` with the definitions and imports of `code` in place of those of the same names, and with the new functions and
-/// imports added. Other statements of `code`, such as an example of use, are dropped. `None` if nothing is replaced.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty())
+}
+
+fn mentions(line: &str, name: &str) -> bool {
+    words(line).any(|word| word == name)
+}
+
+/// Where `old` defines what `definition` does. Among namesakes, the one with the most lines in common.
+fn namesake(old: &[&str], head: &str, definition: &[&str]) -> Option<usize> {
+    let shared = |at: usize| {
+        let is_shared = |line: &&&str| definition.iter().any(|it| it.trim() == line.trim());
+        old[extent(old, at)].iter().filter(is_shared).count()
+    };
+    (0..old.len())
+        .filter(|at| name_of(old[*at]) == name_of(head))
+        .min_by_key(|at| (Reverse(shared(*at)), indent_of(old[*at]) != indent_of(head)))
+}
+
+/// The old class with the members of `body`, if that shows only some of them.
+fn with_members(class: &[&str], head: &str, body: &[&str]) -> Option<Vec<String>> {
+    let mut members = class.iter().filter_map(|line| name_of(line)).skip(1);
+    let is_partial = members.any(|name| body.iter().all(|line| name_of(line) != Some(name)));
+    let merged = (mentions(head, "class") && is_partial).then(|| merge(&class.join("\n"), body))??;
+    Some(merged.lines().map(String::from).collect())
+}
+
+/// `file` with the definitions and imports of `code` in place of those of the same names, and with the new definitions
+/// and imports added. Other statements of `code`, such as an example of use, are dropped. `None` if nothing is replaced.
 pub fn merge(file: &str, code: &[&str]) -> Option<String> {
     let (mark, text) = file.split_at(if file.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 });
     let old: Vec<_> = text.lines().collect();
-    let (mut edits, mut imports, mut added, mut at) =
-        (Vec::<(Range<usize>, Vec<String>)>::new(), Vec::new(), Vec::new(), 0);
-    while let Some(&line) = code.get(at) {
-        let range = if name_of(line).is_some() && !is_import(line) { extent(code, at) } else { at..at + 1 };
-        at = range.end;
-        let same = |head: &usize| match (imported(line), name_of(line)) {
-            (Some(from), _) => imported(old[*head]) == Some(from) && old[*head].get(..4) == line.get(..4),
-            (_, Some(name)) => name_of(old[*head]) == Some(name),
-            _ => false,
-        };
-        let nearest = (0..old.len()).filter(same).min_by_key(|head| indent_of(old[*head]) != indent_of(line));
+    let (mut edits, mut added, mut next) = (Vec::<(Range<usize>, Vec<String>)>::new(), Vec::new(), 0);
+    while let Some(&line) = code.get(next) {
+        let at = next;
+        next += 1;
+        let Some(name) = name_of(line).filter(|_| !is_import(line)) else { continue };
+        let range = extent(code, at);
+        next = range.end;
         let indented = |indent: &str| {
             let moved = |it: &&str| {
                 format!("{indent}{}", it.strip_prefix(indent_of(line)).unwrap_or(it)).trim_end().to_owned()
             };
             code[range.clone()].iter().map(moved).collect::<Vec<_>>()
         };
-        match nearest {
-            Some(head) => {
-                let mut place = extent(&old, head);
-                // An answer that leaves out the decorators has not meant to drop them.
-                place.start = if code[range.start] == line { head } else { place.start };
-                edits.retain(|(other, _)| other.end <= place.start || place.end <= other.start);
-                edits.push((place, indented(indent_of(old[head]))));
+        if let Some(head) = namesake(&old, line, &code[range.clone()]) {
+            let mut place = extent(&old, head);
+            let class = with_members(&old[head..place.end], line, &code[at + 1..range.end]);
+            // An answer that leaves out the decorators has not meant to drop them.
+            place.start = if range.start == at || class.is_some() { head } else { place.start };
+            edits.retain(|(other, _)| other.end <= place.start || place.end <= other.start);
+            edits.push((place, class.unwrap_or_else(|| indented(indent_of(old[head])))));
+        } else if range.len() > 1 || code.iter().any(|it| !indent_of(it).is_empty() && mentions(it, name)) {
+            added.extend([indented(""), vec![String::new()]].concat());
+        }
+    }
+    let mut imports = Vec::new();
+    for &line in code.iter().filter(|line| is_import(line) && !old.contains(line)) {
+        let is_edited = |at: usize| edits.iter().any(|(place, _)| place.contains(&at));
+        let is_used = |name: &str| {
+            let kept = (0..old.len()).filter(|at| !is_edited(*at)).map(|at| old[at]);
+            kept.chain(code.iter().copied()).any(|it| !is_import(it) && mentions(it, name))
+        };
+        let same = (0..old.len()).find(|at| {
+            imported(old[*at]) == imported(line) && old[*at].get(..4) == line.get(..4) && !is_edited(*at)
+        });
+        match same {
+            Some(at) if words(old[at]).all(|name| mentions(line, name) || !is_used(name)) => {
+                edits.push((extent(&old, at), vec![line.to_owned()]));
             }
-            None if is_import(line) => imports.push(line.to_owned()),
-            None if name_of(line).is_some() && range.len() > 1 => {
-                added.extend([indented(""), vec![String::new()]].concat())
-            }
-            None => {}
+            Some(at) if words(line).all(|name| mentions(old[at], name)) => {}
+            _ => imports.push(line.to_owned()),
         }
     }
     edits.sort_by_key(|(place, _)| place.start);
@@ -180,5 +218,20 @@ mod tests {
         }
         let file = "import a\n\nLIMIT = 3\n\n\n@d\ndef f(\n    x,\n):\n    return x\n";
         assert_eq!(merged(file, file).unwrap(), file);
+    }
+
+    #[test]
+    fn what_the_answer_leaves_out_is_kept() {
+        let file = "from x import a, b\n\nclass C:\n    def f(self):\n        return a()\n\n    def g(self):\n        return b()\n";
+        let code = "from x import a\nLIMIT = 3\nclass C:\n    def f(self):\n        return a(LIMIT)";
+        let wanted = file.replace("a()", "a(LIMIT)").replace("class", "LIMIT = 3\n\nclass");
+        assert_eq!(merged(file, code).unwrap(), wanted);
+    }
+
+    #[test]
+    fn of_two_namesakes_the_more_alike_is_replaced() {
+        let file = "class A:\n    def f(self):\n        return 1\nclass B:\n    def f(self):\n        y = 2\n        return y\n";
+        let code = "def f(self):\n    y = 3\n    return y";
+        assert_eq!(merged(file, code).unwrap(), file.replace('2', "3"));
     }
 }

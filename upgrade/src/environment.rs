@@ -167,15 +167,20 @@ fn npm(project: &Project, name: &str, version: &str, options: &Options) -> Resul
         return Ok([command, vec![format!("{name}@{version}")], dependencies(project, name)].concat());
     };
     // As `npm pack` names them. All but the library's other versions are taken to be its dependencies.
-    let stem = format!("{}-", name.trim_start_matches('@').replace('/', "-"));
-    let is_library = |file: &str| {
-        file.strip_prefix(&stem).is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
+    let stem = |name: &str| format!("{}-", name.trim_start_matches('@').replace('/', "-"));
+    let is_packed = |name: &str, file: &str| {
+        file.strip_prefix(&stem(name)).is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
     };
     let files =
         fs::read_dir(&folder).map_err(at(&folder))?.flatten().map(|it| it.file_name().display().to_string());
-    let others = files.filter(|file| file.ends_with(".tgz") && !is_library(file));
+    let others: Vec<_> = files.filter(|file| file.ends_with(".tgz") && !is_packed(name, file)).collect();
+    let is_missing = |wanted: &String| {
+        let (package, _) = wanted.rsplit_once('@').unwrap_or_default();
+        !others.iter().any(|file| is_packed(package, file))
+    };
+    command.extend(dependencies(project, name).into_iter().filter(is_missing));
     command.extend(
-        [format!("{stem}{version}.tgz")]
+        [format!("{}{version}.tgz", stem(name))]
             .into_iter()
             .chain(others)
             .map(|it| folder.join(it).display().to_string()),

@@ -173,19 +173,41 @@ pub(crate) fn excerpts(
     let mut room = EXCERPT_BYTES;
     let excerpt = |(file, text): (&str, &str)| {
         let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
-        let parts: Vec<_> = sites
-            .iter()
-            .filter(|site| site.0 == file)
-            .map(|site| definitions::around(&lines, site.1.saturating_sub(1)))
-            .collect();
-        let is_shown = |place: &usize| {
-            text.len() <= WHOLE_FILE_BYTES
-                || names_library(lines[*place])
-                || parts.iter().any(|it| it.contains(place))
-        };
-        let text = Vec::from_iter((0..lines.len()).filter(is_shown).map(|place| lines[place])).join("\n");
-        room = room.checked_sub(text.len())?;
-        Some(Excerpt { name: file.to_owned(), text })
+        let mut uses: Vec<_> =
+            sites.iter().filter(|site| site.0 == file).map(|site| site.1.saturating_sub(1)).collect();
+        if uses.is_empty() {
+            uses.extend((0..lines.len()).filter(|at| modules.iter().any(|it| lines[*at].contains(it))));
+        }
+        let whole = (text.len() <= WHOLE_FILE_BYTES).then_some(0..lines.len());
+        let imports = (0..lines.len()).filter(|at| names_library(lines[*at])).map(|at| at..at + 1);
+        let mut shown = BTreeSet::new();
+        for part in
+            whole.into_iter().chain(imports).chain(uses.iter().map(|at| definitions::around(&lines, *at)))
+        {
+            let bytes = part.clone().filter(|at| !shown.contains(at)).map(|at| lines[at].len() + 1).sum();
+            if let Some(left) = room.checked_sub(bytes) {
+                room = left;
+                shown.extend(part);
+            }
+        }
+        let text = Vec::from_iter(shown.into_iter().map(|at| lines[at])).join("\n");
+        (!text.is_empty()).then(|| Excerpt { name: file.to_owned(), text })
     };
     files.into_iter().filter_map(excerpt).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_with_too_many_uses_shows_those_that_fit() {
+        let folder = tempfile::tempdir().unwrap();
+        let functions = (0..400).map(|it| format!("def f{it}():\n    return yaml.load({it})\n"));
+        std::fs::write(folder.path().join("a.py"), format!("import yaml\n{}", String::from_iter(functions)))
+            .unwrap();
+        let project = Project::open(folder.path(), "pytest").unwrap();
+        let text = &excerpts(&project, &["yaml".to_owned()], &BTreeSet::new(), "")[0].text;
+        assert!(text.starts_with("import yaml\ndef f0():") && text.len() <= EXCERPT_BYTES, "{text}");
+    }
 }

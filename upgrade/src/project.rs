@@ -12,7 +12,7 @@ use crate::error::{Error, at};
 const MAX_BYTES: u64 = 256 << 20;
 const CLUTTER: [&str; 7] =
     [".git", ".hg", ".mypy_cache", ".pytest_cache", ".tox", "__pycache__", "node_modules"];
-const TEST_FOLDERS: [&str; 5] = ["test", "tests", "spec", "specs", "__tests__"];
+const TEST_WORDS: [&str; 7] = ["test", "tests", "testing", "spec", "specs", "__tests__", "e2e"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -67,6 +67,12 @@ impl Project {
             files.insert(name, (fs::read(&path).map_err(at(&path))?, found.permissions().mode()));
         }
         let has = |language: Language| files.keys().any(|file| language.is_source(file));
+        let runs = |programs: &[&str]| {
+            let words = test.split_whitespace().filter_map(|word| word.rsplit('/').next());
+            words
+                .map(|word| word.trim_end_matches(|it: char| !it.is_alphabetic()))
+                .any(|it| programs.contains(&it))
+        };
         let language = match (has(Language::Python), has(Language::JavaScript)) {
             (false, false) => {
                 return Err(Error::Input(format!(
@@ -74,7 +80,9 @@ impl Project {
                     folder.display()
                 )));
             }
-            (true, true) if ["py", "tox"].iter().any(|word| test.contains(word)) => Language::Python,
+            (true, true) if runs(&["node", "npm", "npx", "yarn", "pnpm", "mocha"]) => Language::JavaScript,
+            (true, true) if runs(&["python", "py", "pytest", "tox"]) => Language::Python,
+            (true, true) if !files.contains_key("package.json") => Language::Python,
             (true, false) => Language::Python,
             _ => Language::JavaScript,
         };
@@ -93,8 +101,11 @@ impl Project {
     pub fn may_edit(&self, file: &str) -> bool {
         let (folders, name) = file.rsplit_once('/').unwrap_or(("", file));
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let is_test = stem.split(['.', '_', '-']).any(|word| TEST_FOLDERS.contains(&word))
-            || folders.split('/').any(|folder| TEST_FOLDERS.contains(&folder));
+        let is_word = |word: &str| TEST_WORDS.contains(&word.to_lowercase().as_str());
+        // unittest runs every `test*.py`.
+        let is_test = stem.to_lowercase().starts_with("test")
+            || ["Test", "Tests", "Spec"].iter().any(|end| stem.ends_with(end))
+            || stem.split(['.', '_', '-']).chain(folders.split('/')).any(is_word);
         let is_setting = ["conftest", "setup", "sitecustomize"].contains(&stem)
             || name.starts_with('.')
             || stem.ends_with(".config");
@@ -125,5 +136,34 @@ impl Project {
             hasher.update(file.as_bytes()).update(blake3::hash(&self.files[file].0).as_bytes());
         }
         hasher.finalize().to_hex()[..32].to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn project(files: &[&str], test: &str) -> Project {
+        let folder = tempfile::tempdir().unwrap();
+        for path in files.iter().map(|file| folder.path().join(file)) {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        }
+        Project::open(folder.path(), test).unwrap()
+    }
+
+    #[test]
+    fn tests_are_known_by_the_usual_names() {
+        let files =
+            ["latest.py", "testcart.py", "CartTest.py", "Tests/cart.py", "a/testing/cart.py", "a_test.py"];
+        let project = project(&files, "pytest");
+        assert_eq!(Vec::from_iter(files.into_iter().filter(|it| project.may_edit(it))), ["latest.py"]);
+    }
+
+    #[test]
+    fn the_command_decides_between_two_languages() {
+        let language = |test| project(&["a.py", "a.js"], test).language;
+        assert_eq!(language("mocha test/copy.js"), Language::JavaScript);
+        assert_eq!(language("venv/bin/python3.12 -m unittest"), Language::Python);
     }
 }

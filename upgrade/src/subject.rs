@@ -203,6 +203,8 @@ impl Subject {
         self.project.copy_to(&copy, edits)?;
         let (environment, mut command) = (&self.versions[version], process::shell(&self.upgrade.test));
         command.current_dir(&copy).env("TMPDIR", &temp).env("NO_COLOR", "1").env_remove("FORCE_COLOR");
+        // What a model's code prints ends up in prompts and run folders.
+        command.env_remove("OPENAI_API_KEY").env_remove("HF_TOKEN");
         environment.attach(&mut command, &self.project, &copy, records.then_some(&recorder))?;
         if records {
             RECORDERS

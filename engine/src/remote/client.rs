@@ -70,11 +70,13 @@ enum Failure {
 impl Client {
     pub fn new(model: &str, base_url: &str, options: &RemoteOptions) -> Result<Self, Error> {
         let is_plain = |url: Url| {
-            ["http", "https"].contains(&url.scheme()) && url.password().is_none() && url.query().is_none()
+            ["http", "https"].contains(&url.scheme())
+                && url.username().is_empty()
+                && url.password().is_none()
+                && url.query().is_none()
         };
         if !Url::parse(base_url).is_ok_and(is_plain) {
-            let form =
-                "an http or https address without a password or a query, such as http://localhost:8080/v1";
+            let form = "an http or https address without a user, a password or a query, such as http://localhost:8080/v1";
             return Err(Error::Setting(format!("the base URL must be {form}")));
         }
         let http = reqwest::Client::builder().timeout(PATIENCE).connect_timeout(Duration::from_secs(20));
@@ -216,9 +218,17 @@ impl Client {
         if status.is_success() {
             let reply =
                 serde_json::from_slice::<Reply>(&bytes).ok().filter(|reply| !reply.choices.is_empty());
-            return reply.ok_or_else(|| {
+            let reply = reply.ok_or_else(|| {
                 Failure::Passing("the reply is no completion; check `--base-url`".into(), None)
-            });
+            })?;
+            // What is left of such an answer would count as the model's failure.
+            let mut reasons = reply.choices.iter().filter_map(|it| it.finish_reason.clone());
+            return match reasons.find(|it| ["abort", "error", "content_filter"].contains(&&**it)) {
+                Some(reason) => {
+                    Err(Failure::Passing(format!("the server broke off an answer ({reason})"), None))
+                }
+                None => Ok(reply),
+            };
         }
         let reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let message = reply["error"]["message"].as_str().or(reply["message"].as_str());

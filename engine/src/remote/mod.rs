@@ -65,13 +65,17 @@ impl Backend for Remote {
         let (mut requests, mut open) = (requests.filter(|request| !request.samples.is_empty()).fuse(), 0);
         loop {
             for request in requests.by_ref().take(self.concurrency - open) {
-                if request.constraint.is_some() || request.logprobs {
-                    return Err(Error::Setting(
-                        "a constraint, or log-probabilities, need a local model".into(),
-                    ));
+                if request.constraint.is_some() {
+                    return Err(Error::Setting("a constraint needs a local model".into()));
                 }
                 let (client, sender) = (self.client.clone(), sender.clone());
-                let answer = async move { sender.send((client.sample(&request).await, request.id)).is_ok() };
+                let answer = async move {
+                    let samples = match request.logprobs {
+                        true => Err("log-probabilities need a local model".to_owned()),
+                        false => client.sample(&request).await,
+                    };
+                    sender.send((samples, request.id)).is_ok()
+                };
                 in_flight.spawn_on(answer, self.runtime.handle());
                 open += 1;
             }

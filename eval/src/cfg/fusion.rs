@@ -129,7 +129,10 @@ impl Fusion<'_> {
             std::iter::successors(Some(block), |it| self.blocks[*it].parent)
                 .find(|it| kinds.contains(&self.blocks[*it].kind))
         };
-        match text.split(|letter: char| !letter.is_alphanumeric()).next()? {
+        match text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next()? {
+            // There it may go to a `catch`, a `finally` or the condition, which the block's own graph shows.
+            "return" | "throw" if self.blocks[block].kind == "try" => None,
+            "continue" if self.blocks[block].kind == "do" => None,
             "return" | "throw" => Some(Point::Exit(0)),
             "break" => around(&["for", "while", "do", "switch"]).map(Point::Exit),
             "continue" => around(&["for", "while"]).map(Point::Entry),

@@ -1,4 +1,4 @@
-//! Which lines the tests run. A line counts if a statement starts on it.
+//! Which lines the tests run. A line counts if a statement starts on it, and one with a `throw` has run only if that has.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use throwback_java::source::Source;
+use throwback_java::source::{ProbeKind, Source};
 use throwback_java::{Build, Job, Module, Trace};
 
 use super::Cover;
@@ -22,8 +22,8 @@ pub(super) type Line = (String, usize);
 /// The main sources of one module, with a probe on each statement.
 pub(super) struct Probes {
     edits: Vec<(String, String)>,
-    /// By the number of the probe, with whether it is on a statement, and not on a `catch`.
-    places: Vec<(Line, bool)>,
+    /// By the number of the probe.
+    places: Vec<(Line, ProbeKind)>,
     notes: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ impl Probes {
         let files = BTreeSet::from_iter(self.edits.iter().map(|(file, _)| file));
         self.places
             .iter()
-            .filter(move |(line, is_statement)| *is_statement && files.contains(&line.0))
+            .filter(move |(line, probed)| *probed == ProbeKind::Statement && files.contains(&line.0))
             .map(|it| &it.0)
     }
 
@@ -49,16 +49,15 @@ impl Probes {
     }
 
     pub fn has(&self, line: &Line) -> bool {
-        self.places.iter().any(|(place, is_statement)| *is_statement && place == line)
+        self.places.iter().any(|(place, probed)| *probed == ProbeKind::Statement && place == line)
     }
 
     pub fn reached(&self, trace: &Trace) -> BTreeSet<Line> {
-        trace
-            .entered
-            .iter()
-            .filter_map(|number| self.places.get(*number))
-            .map(|(line, _)| line.clone())
-            .collect()
+        self.entered(trace).filter(|it| it.1 == ProbeKind::Statement).map(|it| it.0.clone()).collect()
+    }
+
+    pub fn entered<'a>(&'a self, trace: &'a Trace) -> impl Iterator<Item = &'a (Line, ProbeKind)> {
+        trace.entered.iter().filter_map(|number| self.places.get(*number))
     }
 
     /// Each `catch` that took an exception and threw none, with the exception's class.
@@ -104,9 +103,7 @@ impl Cover {
                 let (text, lines) =
                     Source::parse(build.read_source(&file)?).with_statement_probes(probes.places.len());
                 probes.edits.extend((!lines.is_empty()).then(|| (file.clone(), text)));
-                probes.places.extend(
-                    lines.into_iter().map(|(line, is_statement)| ((file.clone(), line), is_statement)),
-                );
+                probes.places.extend(lines.into_iter().map(|(line, probed)| ((file.clone(), line), probed)));
             }
             let mut job = probes.job(Vec::new(), Vec::new(), BASELINE_PATIENCE);
             java::drop_files_that_fail(&self.judge.verifier, module, &mut job, &mut probes.notes)?;

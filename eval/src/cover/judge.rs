@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use throwback_java::source::simple_name;
-use throwback_java::{Job, Report};
+use throwback_java::{Job, Report, Trace};
 use throwback_prompts::Candidate;
 
 use super::coverage::{Line, Probes};
@@ -81,7 +81,7 @@ impl Cover {
         if !is_reached {
             findings.push(format!(
                 "the marked line did not run, since {}",
-                self.departure(task, &probes, &reached)?
+                self.departure(task, &probes, report.traces.get(&name).unwrap_or(&Trace::default()))?
             ));
         }
         let (tier, cause) = match (result.passed(), asserts_something(candidate), is_reached) {
@@ -113,14 +113,16 @@ impl Cover {
     }
 
     /// Where the run left the shortest path to the line.
-    fn departure(&self, task: &Task, probes: &Probes, reached: &BTreeSet<Line>) -> Result<String, Error> {
+    fn departure(&self, task: &Task, probes: &Probes, trace: &Trace) -> Result<String, Error> {
+        let (reached, entered) =
+            (probes.reached(trace), BTreeSet::from_iter(probes.entered(trace).map(|it| &it.0)));
         let explanation = self.explain(&task.project, &task.file, task.line)?;
         let is_missed = |line: usize| {
             Some((task.file.clone(), line)).is_some_and(|it| probes.has(&it) && !reached.contains(&it))
         };
         let Some(path) = explanation.paths.first() else { return Ok("no path leads to it".to_owned()) };
         // From the end, since the run may have come back to the path by another way.
-        let Some(last) = path.lines.iter().rfind(|line| reached.contains(&(task.file.clone(), **line)))
+        let Some(last) = path.lines.iter().rfind(|line| entered.contains(&(task.file.clone(), **line)))
         else {
             return Ok(format!("the test never got into `{}`", task.method));
         };

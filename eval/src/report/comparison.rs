@@ -71,6 +71,8 @@ fn factor(arm: &ArmAnswers, baseline: &ArmAnswers) -> Option<&'static str> {
     match differing.collect::<Vec<_>>()[..] {
         _ if ours.len() < 3 || theirs.len() < 3 => Some("other"),
         [] => Some("other"),
+        // The gain may then be due to the temperature or the cap on tokens.
+        [_] if arm.settings != baseline.settings => Some("other"),
         // Each single context is an ablation of `base` alone.
         [("prompt", (a, b))]
             if [a, b].iter().any(|it| it.starts_with("base+")) && ![*a, *b].contains(&"base") =>

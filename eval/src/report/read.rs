@@ -32,6 +32,8 @@ pub(super) struct ArmAnswers {
     pub tasks: BTreeMap<String, TaskAnswers>,
     pub cost: Cost,
     pub kind: String,
+    /// Those that the arms of a run share.
+    pub settings: Option<crate::Settings>,
 }
 
 #[derive(Default)]
@@ -92,7 +94,13 @@ impl Runs {
             }
             let origin = Some(study[0].1.display().to_string());
             let kind = study[0].0.as_ref().map_or("throws", |manifest| &manifest.conditions.kind);
-            let named = |arm| ArmAnswers { origin: origin.clone(), kind: kind.to_owned(), ..arm };
+            let settings = || study[0].0.as_ref()?.conditions.settings.clone();
+            let named = |arm| ArmAnswers {
+                origin: origin.clone(),
+                kind: kind.to_owned(),
+                settings: settings(),
+                ..arm
+            };
             runs.arms.extend(arms.into_iter().map(named));
         }
         let names: Vec<_> = runs.arms.iter().map(|arm| (arm.arm.clone(), arm.round)).collect();
@@ -249,6 +257,7 @@ fn arm_of<'a>(arms: &'a mut Vec<ArmAnswers>, name: &str, round: u32) -> &'a mut 
             arm: name.to_owned(),
             round,
             origin: None,
+            settings: None,
             tasks: BTreeMap::new(),
             cost: Cost::default(),
             kind: String::new(),

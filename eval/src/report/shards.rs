@@ -14,7 +14,13 @@ pub(super) fn join(runs: Vec<Run>, missing: &mut Vec<String>) -> Result<Vec<Vec<
         |run: &Run| Some((shard_of(run)?.count, run.0.as_ref()?.conditions.tasks_hash.clone(), names(run)));
     let mut studies: Vec<Vec<Run>> = Vec::new();
     for run in runs {
-        match studies.iter_mut().find(|study| key(&run).is_some() && key(&study[0]) == key(&run)) {
+        // After a whole study, another with the same arms may follow.
+        let has_room = |study: &[Run]| {
+            shard_of(&run).is_some_and(|it| study.len() < it.count as usize)
+                || study.iter().any(|it| it.1 == run.1)
+        };
+        let is_own = |study: &[Run]| key(&run).is_some() && key(&study[0]) == key(&run) && has_room(study);
+        match studies.iter_mut().find(|study| is_own(study)) {
             Some(study) => {
                 study.iter().try_for_each(|other| check_pair(other, &run))?;
                 study.push(run);

@@ -11,7 +11,7 @@ use crate::kind::{Benchmark, with_kind};
 use crate::records::SampleRecord;
 use crate::stream::Stream;
 use crate::throws::JudgeOptions;
-use crate::{Error, OnProgress, jsonl, task_file};
+use crate::{Error, OnProgress, Progress, jsonl, task_file};
 
 /// Judges the samples that the run in `folder` has no verdict for. Samples without an `arm` get their file's name.
 ///
@@ -34,7 +34,7 @@ fn verify_as<K: Benchmark>(
     progress: OnProgress<'_>,
 ) -> Result<(), Error> {
     let mut tasks = task_file::read(tasks_file)?;
-    let samples = read_samples(samples_file, &tasks.iter().map(K::id).collect(), tasks_file)?;
+    let samples = read_samples(samples_file, &tasks.iter().map(K::id).collect(), tasks_file, progress)?;
     let (kind, mut run) = super::open::<K>(tasks_file, &mut tasks, folder, None, options)?;
     for (line, sample) in &samples {
         if run.sample(&sample.key()).is_some_and(|old| old.text != sample.text) {
@@ -71,12 +71,22 @@ fn read_samples(
     path: &Path,
     ids: &HashSet<&str>,
     tasks_file: &Path,
+    progress: OnProgress<'_>,
 ) -> Result<Vec<(usize, SampleRecord)>, Error> {
     let default_arm = path.file_stem().unwrap_or_default().to_string_lossy();
     let (mut samples, mut lines) = (Vec::new(), HashMap::new());
     let mut records = Vec::new();
     for next in jsonl::Reader::open(path)? {
-        let (line, record) = next?;
+        let (line, record): (_, Value) = next?;
+        // The paper's answers include those to tasks that `import` left out.
+        if record.get("preds").is_some() && record["id"].as_str().is_some_and(|id| !ids.contains(id)) {
+            let (path, id) = (path.display(), &record["id"]);
+            progress(Progress::Note(format!(
+                "{path}:{line}: left out, as {id} is not in {}",
+                tasks_file.display()
+            )));
+            continue;
+        }
         let found = samples_of(record).map_err(|error| {
             Error::line(
                 path,

@@ -118,7 +118,12 @@ impl<'a> Code<'a> {
 
     /// The innermost one.
     pub fn method_at(&self, line: usize) -> Option<Header> {
-        self.methods().into_iter().rfind(|method| method.lines.contains(&line))
+        let around = Vec::from_iter(self.methods().into_iter().filter(|method| method.lines.contains(&line)));
+        // A line may also hold the start of an anonymous class's method.
+        let has_statement =
+            |it: &Header| self.graph(Some(it), Reading::Literal).is_ok_and(|it| it.node_at(line).is_some());
+        let place = around.iter().rposition(has_statement).unwrap_or(0);
+        around.into_iter().nth(place)
     }
 
     /// Of one of [`Self::methods`], or else of all the text as statements.
@@ -165,11 +170,11 @@ impl Graph {
         self.nodes.get(1..self.nodes.len().saturating_sub(1)).unwrap_or_default()
     }
 
-    /// The first that starts on `line`, or else the one that spans it.
+    /// The `throw` or else the first that starts on `line`, or else the one that spans it.
     pub fn node_at(&self, line: usize) -> Option<&Node> {
         let spanning =
             || self.statements().iter().filter(|node| (node.line..=node.last_line).contains(&line));
-        spanning().find(|node| node.line == line).or_else(|| spanning().next())
+        spanning().min_by_key(|node| (node.line != line, !node.text.starts_with("throw ")))
     }
 
     pub fn to_dot(&self) -> String {

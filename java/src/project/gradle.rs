@@ -13,11 +13,29 @@ use crate::error::{At, CompileError, Error, Result};
 const SCRIPT: &str = include_str!("model.gradle");
 
 impl Builder {
+    /// A wrapper downloads its Gradle even with `--offline`, unless it has done so before.
+    fn can_use_wrapper(&self, tree: &Path) -> bool {
+        let settings =
+            fs::read_to_string(tree.join("gradle/wrapper/gradle-wrapper.properties")).unwrap_or_default();
+        let url = settings.lines().find(|line| line.starts_with("distributionUrl") && line.contains("http"));
+        let name = url.and_then(|url| url.trim().rsplit('/').next()?.strip_suffix(".zip"));
+        let home = (self.dependencies.as_ref().map(|it| it.join("gradle")))
+            .or_else(|| Some(std::env::var_os("GRADLE_USER_HOME")?.into()))
+            .or_else(|| Some(std::env::home_dir()?.join(".gradle")));
+        let is_at_hand = name.is_none_or(|name| {
+            let files = home
+                .iter()
+                .flat_map(|it| walkdir::WalkDir::new(it.join("wrapper/dists").join(name)).max_depth(2));
+            files.flatten().any(|it| it.path().extension().is_some_and(|it| it == "ok"))
+        });
+        tree.join("gradle/wrapper/gradle-wrapper.jar").is_file() && (!self.offline || is_at_hand)
+    }
+
     /// Builds the copy at `tree`. Errors name `project`, the original.
     pub(super) fn run_gradle(&self, project: &Path, tree: &Path) -> Result<Build> {
         let [script, models] = ["model.gradle", "models.jsonl"].map(|name| tree.with_file_name(name));
         fs::write(&script, SCRIPT).and_then(|()| fs::write(&models, "")).at(&script)?;
-        let mut gradle = if tree.join("gradle/wrapper/gradle-wrapper.jar").is_file() {
+        let mut gradle = if self.can_use_wrapper(tree) {
             // An archive or a checkout may have lost its permission to run.
             let mut shell = Command::new("sh");
             shell.arg("gradlew");

@@ -1,4 +1,3 @@
-use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -129,8 +128,16 @@ impl Module {
             .ok_or_else(|| Error::UnknownEncoding(self.encoding.clone()))
     }
 
+    fn is_latin1(&self) -> bool {
+        let name = self.encoding.to_uppercase().replace(['-', '_'], "");
+        name == "ISO88591" || name == "LATIN1"
+    }
+
     pub(super) fn read_source(&self, file: &str) -> Result<String> {
         let bytes = fs::read(self.tree.join(file)).at(Path::new(file))?;
+        if self.is_latin1() {
+            return Ok(encoding_rs::mem::decode_latin1(&bytes).into_owned());
+        }
         let text = self.codec()?.decode_without_bom_handling_and_without_replacement(&bytes);
         text.map(String::from)
             .ok_or_else(|| Error::WrongEncoding { file: file.to_owned(), encoding: self.encoding.clone() })
@@ -140,16 +147,31 @@ impl Module {
         let mut encoder = self.codec()?.new_encoder();
         // Enough for every character as a Unicode escape.
         let mut bytes = Vec::with_capacity(text.len() * 6 + 16);
-        let mut rest = text;
+        // To the library, ASCII and Latin-1 are windows-1252, which has letters that javac would not read in them.
+        let name = self.encoding.to_uppercase();
+        let is_foreign = |letter: char| match letter {
+            '\u{80}'.. if name.contains("ASCII") => true,
+            '\u{100}'.. => self.is_latin1(),
+            _ => false,
+        };
+        let escaped = |letter: char| match is_foreign(letter) {
+            true => escape(letter),
+            false => letter.to_string(),
+        };
+        let text = String::from_iter(text.chars().map(escaped));
+        if self.is_latin1() {
+            return Ok(encoding_rs::mem::encode_latin1_lossy(&text).into_owned());
+        }
+        let mut rest = &*text;
         loop {
             let (result, read) = encoder.encode_from_utf8_to_vec_without_replacement(rest, &mut bytes, true);
             let EncoderResult::Unmappable(foreign) = result else { return Ok(bytes) };
-            let mut escape = String::new();
-            for unit in foreign.encode_utf16(&mut [0; 2]) {
-                let _ = write!(escape, "\\u{unit:04x}");
-            }
-            bytes.extend(escape.bytes());
+            bytes.extend(escape(foreign).bytes());
             rest = &rest[read..];
         }
     }
+}
+
+fn escape(letter: char) -> String {
+    letter.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
 }

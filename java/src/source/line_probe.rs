@@ -5,6 +5,15 @@ use tree_sitter::Node;
 use super::tree::{self, child_of_kind, children};
 use super::{Edit, Method, Source, apply};
 
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeKind {
+    Statement,
+    /// Such as the `if` of a guard on one line, which has not run whole until it throws.
+    BesideThrow,
+    Catch,
+}
+
 impl Source {
     /// Lines are numbered from 0 at the method's first. The last is reached by falling off the end.
     ///
@@ -40,9 +49,11 @@ impl Source {
     }
 
     /// A probe on every statement of every method, and one that notes what each `catch` without a `throw` takes. They are
-    /// numbered from `first`, and it gives the line of each, and whether it is on a statement.
+    /// numbered from `first`, and it gives the line of each.
     #[doc(hidden)]
-    pub fn with_statement_probes(&self, first: usize) -> (String, Vec<(usize, bool)>) {
+    pub fn with_statement_probes(&self, first: usize) -> (String, Vec<(usize, ProbeKind)>) {
+        let is_throw = |node: &Node<'_>| node.kind() == "throw_statement";
+        let throwing = Vec::from_iter(tree::descendants(self.root()).filter(is_throw).map(tree::line));
         let (mut edits, mut closings, mut lines) = (Vec::new(), Vec::new(), Vec::new());
         for code in tree::descendants(self.root()).filter(|it| it.kind() != "explicit_constructor_invocation")
         {
@@ -54,10 +65,14 @@ impl Source {
                     format!("{brace}throwback.Probe.reach({number});"),
                 ));
                 closings.extend(needs_braces.then(|| Edit::insert(code.end_byte(), "}")));
-                lines.push((tree::line(code), true));
+                let is_beside = !is_throw(&code) && throwing.contains(&tree::line(code));
+                lines.push((
+                    tree::line(code),
+                    if is_beside { ProbeKind::BesideThrow } else { ProbeKind::Statement },
+                ));
             } else if let Some((name, body)) = self.swallowed_by(code) {
                 edits.push(Edit::insert(body, format!("throwback.Probe.thrown({number}, {name});")));
-                lines.push((tree::line(code), false));
+                lines.push((tree::line(code), ProbeKind::Catch));
             }
         }
         (apply(&self.text, &[closings, edits].concat()), lines)
@@ -126,5 +141,15 @@ mod tests {
                 "{probed}"
             );
         }
+    }
+
+    #[test]
+    fn a_guard_on_one_line_counts_by_its_throw() {
+        let (_, probes) =
+            Source::parse("class A { void f() {\nif (a) throw b;\ng();\n} }").with_statement_probes(0);
+        assert_eq!(
+            probes,
+            [(2, ProbeKind::BesideThrow), (2, ProbeKind::Statement), (3, ProbeKind::Statement)]
+        );
     }
 }

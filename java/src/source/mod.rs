@@ -28,6 +28,7 @@ pub use edit::{Edit, apply, restore_comments};
 pub use expectation::{Expectation, Pattern};
 #[doc(hidden)]
 pub use guards::Guard;
+pub use line_probe::ProbeKind;
 pub use probe::Probed;
 pub use scenario::{Code, Scenario, Step};
 #[doc(hidden)]

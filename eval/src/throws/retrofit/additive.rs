@@ -63,7 +63,7 @@ pub(super) fn size(candidate: &Candidate) -> (usize, usize, usize) {
 }
 
 /// Tests seldom pin down all that a method does, so passing them does not show that nothing was lost.
-fn check_kept(original: &str, rewritten: &str) -> Result<(), String> {
+pub(super) fn check_kept(original: &str, rewritten: &str) -> Result<(), String> {
     let (old, new) = Outline::of(original).zip(Outline::of(rewritten)).ok_or("the answer does not parse")?;
     if old.head != new.head || old.throws.iter().any(|name| !new.throws.contains(name)) {
         return Err("the answer changes the declaration".to_owned());

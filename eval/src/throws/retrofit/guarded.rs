@@ -38,7 +38,7 @@ impl Guarded {
         let guards_of =
             |source: &Source| source.methods().first().map(|it| source.guards(it)).unwrap_or_default();
         let key = |source: &Source, guard: &Guard| {
-            source.text()[guard.span.clone()].split_whitespace().collect::<String>()
+            source.text()[guard.condition.clone()].split_whitespace().collect::<String>()
         };
         let known: Vec<_> = guards_of(&old).iter().map(|guard| key(&old, guard)).collect();
 
@@ -98,5 +98,11 @@ mod tests {
         assert_eq!((&*guarded.base, guarded.candidate()), (original, candidate));
         assert_eq!(guarded.guards[0].alternatives, ["b", "c"]);
         assert_eq!(guarded.with(Vec::new()).candidate(), Candidate::new(original, Vec::new()));
+    }
+
+    #[test]
+    fn an_old_guard_in_other_braces_is_not_taken_for_a_new_one() {
+        let candidate = Candidate::new("void f() {\n    if (a) {\n        throw x;\n    }\n}", Vec::new());
+        assert_eq!(Guarded::of("void f() {\n    if (a) throw x;\n}", &candidate).guards, []);
     }
 }

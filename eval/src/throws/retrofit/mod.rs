@@ -41,7 +41,8 @@ pub struct Attempt {
     pub methods: Vec<MethodAttempt>,
     /// Those of all methods, in order.
     pub judgements: Vec<Judgement>,
-    /// How many tests pass with the patch: failing ones, and all others that passed before.
+    /// How many tests pass with the patch: failing ones, and all others that passed before. Those of modules without
+    /// a change are not run again.
     pub tests: usize,
     /// The exception tests that still fail.
     pub unsolved_tests: Vec<String>,
@@ -80,7 +81,7 @@ impl Retrofit {
         let kind = Throws::new(options)?;
         progress(Progress::Note(format!("Building {}, and running its tests", project.display())));
         let mut work = Vec::new();
-        for found in work::find(&kind.judge, project, scope)? {
+        for found in work::find(&kind.judge, project, scope, progress)? {
             for Task { id, exceptional_tests, .. } in &found.tasks {
                 let more = Some(exceptional_tests.len() - 1)
                     .filter(|more| *more > 0)
@@ -132,7 +133,10 @@ impl Retrofit {
         Attempt {
             methods: modules().flat_map(|work| &work.tasks).map(method).collect(),
             tests: modules().map(|work| work.passing.len()).sum(),
-            unsolved_tests: modules().flat_map(|work| work.wanted.clone()).collect(),
+            unsolved_tests: modules()
+                .flat_map(|work| work.wanted.iter().chain(&work.untraced))
+                .cloned()
+                .collect(),
             set_aside: modules().flat_map(|work| work.other_failures.clone()).map(set_aside).collect(),
             ..Attempt::default()
         }

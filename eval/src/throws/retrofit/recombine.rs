@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::additive::size;
+use super::additive::{check_kept, size};
 use super::guarded::{Added, Guarded};
 use super::work::failure_place;
 use crate::Error;
@@ -99,7 +99,8 @@ impl<'a> Mixer<'a> {
     }
 
     fn passes(&self, candidate: &Candidate) -> bool {
-        self.judge.judge(self.task, candidate).outcome == Outcome::Pass
+        check_kept(&self.task.stripped, &candidate.method).is_ok()
+            && self.judge.judge(self.task, candidate).outcome == Outcome::Pass
     }
 
     /// A passing candidate without the conditions that no test needs, and those conditions.

@@ -8,10 +8,10 @@ use throwback_java::source::{Call, Expectation, Method, Pattern, Source};
 use throwback_java::{Build, Module};
 
 use super::scope::{self, Scope};
-use crate::Error;
 use crate::throws::context::TestSource;
 use crate::throws::mine::{Survey, Test};
 use crate::throws::{Funnel, Judge, Task};
+use crate::{Error, OnProgress, Progress};
 
 /// What one module's tests do without a patch.
 pub(super) struct Work {
@@ -24,10 +24,17 @@ pub(super) struct Work {
     pub wanted: Vec<String>,
     /// The other failing tests, each with its message.
     pub other_failures: Vec<(String, String)>,
+    /// Those of them that wait for an exception, but lead to no method.
+    pub untraced: Vec<String>,
 }
 
 /// One for each module that has tests.
-pub(super) fn find(judge: &Judge, project: &Path, scope: &Scope) -> Result<Vec<Work>, Error> {
+pub(super) fn find(
+    judge: &Judge,
+    project: &Path,
+    scope: &Scope,
+    progress: OnProgress<'_>,
+) -> Result<Vec<Work>, Error> {
     let (original, hash) = judge.open_with_hash(project)?;
     let mut modules: Vec<_> = (0..original.modules().len()).collect();
     if let Some(wanted) = &scope.method {
@@ -40,10 +47,11 @@ pub(super) fn find(judge: &Judge, project: &Path, scope: &Scope) -> Result<Vec<W
         }
     }
     let build = judge.open_runnable(project)?;
-    let mut surveys = Vec::new();
+    let (mut surveys, mut funnel) = (Vec::new(), Funnel::default());
     for module in modules.into_iter().map(|index| &build.modules()[index]) {
-        surveys.push(Survey::take(&judge.verifier, &build, module, &mut Funnel::default(), true)?);
+        surveys.push(Survey::take(&judge.verifier, &build, module, &mut funnel, true)?);
     }
+    funnel.notes.into_iter().for_each(|note| progress(Progress::Note(note)));
     let finders =
         surveys.iter().map(|survey| Finder { survey, scope, original: &original, project, hash: &hash });
     let finders: Vec<_> = finders.collect();
@@ -51,8 +59,14 @@ pub(super) fn find(judge: &Judge, project: &Path, scope: &Scope) -> Result<Vec<W
     let work = finders.iter().map(Finder::work).collect::<Result<Vec<_>, _>>()?;
 
     // A placeholder in a method that no test asks for would hide an ordinary compile error.
-    if work.iter().any(|work| work.uncompilable.iter().any(|id| work.tasks.iter().all(|task| task.id != *id)))
-    {
+    let is_asked_for = |work: &Work, id: &String| work.tasks.iter().any(|task| task.id == *id);
+    let asked_for =
+        work.iter().flat_map(|work| work.uncompilable.iter().filter(move |id| is_asked_for(work, id)));
+    let sources = build.main_sources().into_iter().filter_map(|file| build.read_source(&file).ok());
+    let stand_ins = sources.map(Source::parse).map(|source| {
+        source.methods().iter().filter(|it| source.text()[it.span.clone()].contains(Source::STAND_IN)).count()
+    });
+    if stand_ins.sum::<usize>() > asked_for.count() {
         original.ensure_compiles()?;
     }
     Ok(work)
@@ -123,12 +137,20 @@ impl Finder<'_> {
                 .collect();
             self.task(number, if own.is_empty() { &by_method[&number] } else { &own })
         };
+        let is_untraced = |test: &&Test| {
+            test.failure.is_some()
+                && self.scope.method.is_none()
+                && self.scope.has_test(&test.name, !test.expected.is_empty())
+                && unmet_expectation(test).is_some()
+                && self.culprit(test).is_none()
+        };
         Ok(Work {
             tasks: numbers.iter().map(task).collect::<Result<_, _>>()?,
             uncompilable: self.uncompilable(),
             passing: tests.iter().filter(|test| test.passed).map(|test| test.name.clone()).collect(),
             wanted: wanted.iter().map(|test| test.name.clone()).collect(),
             other_failures,
+            untraced: tests.iter().filter(is_untraced).map(|test| test.name.clone()).collect(),
         })
     }
 
@@ -150,14 +172,8 @@ impl Finder<'_> {
     fn culprit(&self, test: &Test) -> Option<usize> {
         self.scope.has_test(&test.name, !test.expected.is_empty()).then_some(())?;
         let TestSource { source, method, .. } = &test.source;
-        let (expectations, calls) = (source.expectations(method), source.calls(method));
-        let line_of = |it: &Expectation| source.text()[..it.span.start].matches('\n').count() + 1;
-        let failed_at = test.failure.as_deref().and_then(failure_place);
-        let failed_at = failed_at.filter(|(file, _)| test.source.file.rsplit('/').next() == Some(file));
-        let unmet = expectations.iter().rfind(|it| {
-            matches!(it.pattern, Pattern::ExpectTest | Pattern::ExpectRule)
-                || failed_at.is_none_or(|(_, line)| line_of(it) <= line)
-        });
+        let (unmet, calls) = (unmet_expectation(test), source.calls(method));
+        let unmet = unmet.as_ref();
         // It failed before it came to expect anything.
         (unmet.is_some() || !self.scope.tests.is_empty()).then_some(())?;
 
@@ -213,6 +229,18 @@ impl Finder<'_> {
         task.normal_tests = reaching.into_iter().map(|test| test.name.clone()).collect();
         Ok(task)
     }
+}
+
+/// The last that the test came to.
+fn unmet_expectation(test: &Test) -> Option<Expectation> {
+    let TestSource { source, method, .. } = &test.source;
+    let line_of = |it: &Expectation| source.text()[..it.span.start].matches('\n').count() + 1;
+    let failed_at = test.failure.as_deref().and_then(failure_place);
+    let failed_at = failed_at.filter(|(file, _)| test.source.file.rsplit('/').next() == Some(file));
+    source.expectations(method).into_iter().rfind(|it| {
+        matches!(it.pattern, Pattern::ExpectTest | Pattern::ExpectRule)
+            || failed_at.is_none_or(|(_, line)| line_of(it) <= line)
+    })
 }
 
 /// The file's name and the line, with which the worker ends a test's message.
