@@ -136,3 +136,10 @@ fn no_more_requests_are_in_flight_than_allowed() {
     });
     assert_eq!(indices(&events).len(), 12);
 }
+
+#[test]
+fn an_answer_that_the_server_broke_off_is_no_sample() {
+    let broken = json!({"choices": [{"text": "half", "finish_reason": "abort"}]});
+    let (events, _) = run(requests(1, 1), move |_, _| (200, broken.clone()));
+    assert!(matches!(&events[..], [Event::Refused { reason, .. }] if reason.contains("abort")), "{events:?}");
+}
