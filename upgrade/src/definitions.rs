@@ -130,7 +130,8 @@ pub fn merge(file: &str, code: &[&str]) -> Option<String> {
         let is_edited = |at: usize| edits.iter().any(|(place, _)| place.contains(&at));
         let is_used = |name: &str| {
             let kept = (0..old.len()).filter(|at| !is_edited(*at)).map(|at| old[at]);
-            kept.chain(code.iter().copied()).any(|it| !is_import(it) && mentions(it, name))
+            let written = edits.iter().flat_map(|(_, lines)| lines).chain(&added).map(String::as_str);
+            kept.chain(written).any(|it| !is_import(it) && mentions(it, name))
         };
         let same = (0..old.len()).find(|at| {
             imported(old[*at]) == imported(line) && old[*at].get(..4) == line.get(..4) && !is_edited(*at)
