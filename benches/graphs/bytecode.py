@@ -17,7 +17,8 @@ def compiled(classes: list[Path]) -> Iterator[Code]:
     listing = subprocess.run(["javap", "-c", "-l", "-p", *classes], capture_output=True, check=True).stdout
     for text in listing.decode(errors="replace").split("    Code:\n")[1:]:
         found = re.findall(r"^ +(\d+): ([a-z]\w*) *(\{[^}]*|\d*)", text, re.M)
-        places, nexts = [int(it[0]) for it in found], defaultdict(set)
+        places = [int(it[0]) for it in found]
+        nexts: dict[int, set[int]] = defaultdict(set)
         for (place, name, operand), after in zip(found, [*places[1:], None], strict=True):
             if name.startswith(("if", "goto")) or name.endswith("switch"):
                 nexts[int(place)] |= {int(it) for it in re.findall(r"(?:^|: )(\d+)$", operand, re.M)}
