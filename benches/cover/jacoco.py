@@ -3,6 +3,8 @@
 import argparse
 import csv
 import json
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,17 +17,25 @@ from judging import ROOT
 JACOCO = "org.jacoco:jacoco-maven-plugin:0.8.12"
 
 
-def covered_lines(project: Path) -> int:
+def maven(project: Path, *goals: str, java_options: str = "") -> str:
     skips = [f"-D{plugin}.skip=true" for plugin in ("rat", "animal.sniffer", "enforcer", "checkstyle")]
-    goals = ["clean", f"{JACOCO}:prepare-agent", "test", f"{JACOCO}:report"]
     command = ["mvn", "--batch-mode", *goals, "-Dmaven.test.failure.ignore", "-P!jacoco", *skips]
-    done = subprocess.run(command, cwd=project, capture_output=True, text=True, errors="replace", check=False)
+    env = {**os.environ, "JAVA_TOOL_OPTIONS": f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} {java_options}"}
+    done = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         sys.exit(f"{done.stdout[-3000:]}\nerror: Maven cannot test the project")
+    return done.stdout
+
+
+def covered_lines(project: Path) -> int:
+    agent = re.findall(r"argLine set to (.*)", maven(project, "clean", f"{JACOCO}:prepare-agent"))[0]
+    # Not by `argLine`, which a POM may replace.
+    log = maven(project, "test", java_options=agent)
+    maven(project, f"{JACOCO}:report")
     with (project / "target/site/jacoco/jacoco.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     covered, missed = (sum(int(row[column]) for row in rows) for column in ("LINE_COVERED", "LINE_MISSED"))
-    print([line for line in done.stdout.splitlines() if "Tests run:" in line][-1])
+    print([line for line in log.splitlines() if "Tests run:" in line][-1])
     print(f"JaCoCo: {covered} of {covered + missed} lines", flush=True)
     return covered
 
