@@ -1,7 +1,7 @@
 //! Counts the references that insert-only decoding can write. A stand-in for the model steers each sample's real
 //! constraint along the reference, and the verifier runs the exception tests on what comes out.
 //!
-//!     cargo run --release --example references -- TASKS...
+//!     cargo run --release --package throwback-eval --example references -- TASKS...
 
 use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
 use std::ops::ControlFlow;
