@@ -1,7 +1,6 @@
 """Compares insert-only decoding with free decoding and with guards at the top, on the same tasks and prompt."""
 
 import argparse
-import json
 import random
 import statistics
 import subprocess
@@ -10,7 +9,8 @@ from collections import defaultdict
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "verifier"))
-from judging import Json, common_arguments, read_lines, read_tasks
+from draw import draw_tasks, write_tasks
+from judging import Json, common_arguments, read_lines
 
 MODES = ["free", "top", "insert"]
 TIERS = {"user": ("user", "tools"), "tools": ("tools",)}
@@ -44,13 +44,11 @@ def paired_interval(ours: list[float], theirs: list[float], rng: random.Random) 
 def main() -> None:
     args = parse_arguments()
     rng = random.Random(args.seed)
-    tasks = sorted(read_tasks(args.files).values(), key=lambda task: str(task["id"]))
-    rng.shuffle(tasks)
-    tasks = sorted(tasks[: args.count], key=lambda task: str(task["id"]))
+    tasks = draw_tasks(args.files, args.count, rng)
     run, file = args.output / "run", args.output / "tasks.jsonl"
     if not args.report_only:
         args.output.mkdir(exist_ok=True)
-        file.write_text("".join(json.dumps(task) + "\n" for task in tasks), encoding="utf-8")
+        write_tasks(file, tasks)
         modes = ["--prompt=base", *(f"--decode={mode}" for mode in MODES)]
         subprocess.run([args.binary, "eval", file, "-o", run, "--model", args.model, *modes], check=True)
 
