@@ -77,7 +77,8 @@ def maven_test_command(tests: list[str]) -> list[str]:
     methods = defaultdict(list)
     for test in tests:
         owner, method = test.split("#")
-        methods[owner].append(method)
+        # Surefire finds JUnit 4's parameterized cases only by the second form.
+        methods[owner] += [method, f"{method}[*]"]
     selection = ",".join(f"{owner}#{'+'.join(names)}" for owner, names in methods.items())
     command = ["mvn", "--batch-mode", "test", f"-Dtest={selection}", "-Dsurefire.failIfNoSpecifiedTests=false"]
     return [*command, "-DfailIfNoTests=false", *(f"-D{check}.skip=true" for check in SKIPPED_CHECKS)]
