@@ -74,7 +74,7 @@ def copy_project(project: Path, copy: Path) -> Path:
 
 
 def maven_test_command(tests: list[str]) -> list[str]:
-    methods = defaultdict(list)
+    methods: defaultdict[str, list[str]] = defaultdict(list)
     for test in tests:
         owner, method = test.split("#")
         # Surefire finds JUnit 4's parameterized cases only by the second form.
