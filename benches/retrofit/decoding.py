@@ -9,8 +9,8 @@ from collections import defaultdict
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "verifier"))
-from draw import draw_tasks, write_tasks
-from judging import Json, common_arguments, read_lines
+from draw import draw_tasks
+from judging import Json, common_arguments, read_lines, write_lines
 
 MODES = ["free", "top", "insert"]
 TIERS = {"user": ("user", "tools"), "tools": ("tools",)}
@@ -48,7 +48,7 @@ def main() -> None:
     run, file = args.output / "run", args.output / "tasks.jsonl"
     if not args.report_only:
         args.output.mkdir(exist_ok=True)
-        write_tasks(file, tasks)
+        write_lines(file, tasks)
         modes = ["--prompt=base", *(f"--decode={mode}" for mode in MODES)]
         subprocess.run([args.binary, "eval", file, "-o", run, "--model", args.model, *modes], check=True)
 

@@ -33,6 +33,10 @@ def read_lines(path: Path) -> list[Json]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
 
 
+def write_lines(path: Path, records: list[Json]) -> None:
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+
+
 def read_tasks(files: list[Path]) -> dict[str, Json]:
     tasks = ((file, task) for file in files for task in read_lines(file))
     return {task["id"]: {**task, "project": str((file.parent / task["project"]).resolve())} for file, task in tasks}
@@ -48,7 +52,7 @@ def verify(binary: Path, tasks: dict[str, Json], candidates: list[Candidate], *f
         folder = Path(name)
         samples = [{"id": it.task, "sample": number, "text": it.answer} for number, it in enumerate(candidates)]
         for file, records in [("tasks.jsonl", list(tasks.values())), ("samples.jsonl", samples)]:
-            (folder / file).write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+            write_lines(folder / file, records)
         command: list[str | Path] = [binary.resolve(), "verify", "tasks.jsonl", "samples.jsonl", "-o", "run", *flags]
         times, log = [time.monotonic()], folder / "run/verdicts.jsonl"
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
