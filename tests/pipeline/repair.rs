@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 
 use throwback_engine::{Backend, Error, Event, FinishReason, Metrics, ModelInfo, Prompt, Request, Sample};
 use throwback_eval::records::Tier;
 use throwback_eval::report::Report;
-use throwback_eval::{Evaluation, Settings};
+use throwback_eval::{Evaluation, Progress, Settings};
 
 use crate::fixture::*;
 
@@ -69,19 +70,29 @@ impl Backend for Learner {
     }
 }
 
-fn evaluate(workspace: &Workspace, repair: u32) -> Result<(Report, Vec<Request>), throwback_eval::Error> {
+/// Gives the report, what the model was asked, and each count of verdicts that was shown as progress.
+fn evaluate(
+    workspace: &Workspace,
+    repair: u32,
+) -> Result<(Report, Vec<Request>, Vec<usize>), throwback_eval::Error> {
     let (mut settings, mut model) = (Settings::default(), Learner::default());
     (settings.n, settings.repair) = (4, repair);
     let (tasks, run) = (workspace.path("tasks.jsonl"), workspace.path("run"));
-    Evaluation::prepare(&tasks, &run, &[], &settings, &options(), &|_| {})?.run(&mut model, &|_| {})?;
-    Ok((Report::read(&[run])?, model.0))
+    let counts = Mutex::new(Vec::new());
+    let progress = |step| {
+        if let Progress::Samples { judged, .. } = step {
+            counts.lock().unwrap().push(judged);
+        }
+    };
+    Evaluation::prepare(&tasks, &run, &[], &settings, &options(), &|_| {})?.run(&mut model, &progress)?;
+    Ok((Report::read(&[run])?, model.0, counts.into_inner().unwrap()))
 }
 
 #[test]
 fn each_round_is_scored_passes_carry_forward_and_a_run_resumes_or_grows() {
     let workspace = Workspace::mined();
     evaluate(&workspace, 1).unwrap();
-    let (whole, requests) = evaluate(&workspace, 4).unwrap();
+    let (whole, requests, _) = evaluate(&workspace, 4).unwrap();
     let asked: Vec<_> = requests.iter().map(|request| (request.round, &request.samples[..])).collect();
     assert_eq!(asked, [(2, &[3][..]), (2, &[1, 2]), (3, &[3]), (3, &[1, 2]), (4, &[3])]);
 
@@ -102,8 +113,11 @@ fn each_round_is_scored_passes_carry_forward_and_a_run_resumes_or_grows() {
         .unwrap();
     }
     assert!(!Report::read(&[workspace.path("run")]).unwrap().is_complete());
-    let (resumed, again) = evaluate(&workspace, 4).unwrap();
+    let (resumed, again, counts) = evaluate(&workspace, 4).unwrap();
     assert_eq!(resumed, whole);
     assert_eq!((again.len(), &again[0].id, &again[0].samples[..]), (2, &requests[3].id, &[2][..]));
+    // Of five rounds of eight samples, all but one of the first four rounds' were judged already.
+    assert_eq!((counts.first(), counts.last()), (Some(&31), Some(&40)));
+    assert_eq!(evaluate(&workspace, 4).unwrap().2, [40]);
     assert!(evaluate(&workspace, 2).unwrap_err().to_string().contains("repair = 4, which can be raised"));
 }

@@ -68,6 +68,10 @@ impl<K: Kind> Sampling<'_, K> {
             for round in 0..=self.settings.repair {
                 let Round { keys, requests } = self.plan(arm, round, tasks, prompts)?;
                 counted += tasks.len() * n;
+                // Counting up through rounds that were done before a resume would pass for speed.
+                if counted < total && keys.iter().all(|key| self.folder.judgement(key).is_some()) {
+                    continue;
+                }
                 let before = counted - keys.len();
                 let progress = |step| match step {
                     Progress::Samples { drawn, judged, .. } => {
