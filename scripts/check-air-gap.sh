@@ -8,7 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 "${THROWBACK:-target/release/throwback}" bundle "${PROJECT:-examples/bank}" -o "$work/packed" "$@"
 mv "$work/packed" "$work/carried"
-cp -r "${PROJECT:-examples/bank}" "$work/project"
+cp -R "${PROJECT:-examples/bank}" "$work/project"
 
 cd "$work"
 # Java finds the home folder in the user database, so it is hidden and not just renamed.
