@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use throwback_eval::records::{Outcome, Tier};
-use throwback_eval::throws::{Candidate, Generators, Task, add_tool_tests, mine};
+use throwback_eval::throws::{Candidate, Generators, Judge, Task, add_tool_tests, mine};
 use throwback_java::project_hash;
 
 use crate::fixture::*;
@@ -86,6 +86,29 @@ fn a_gradle_build_that_does_not_compile_is_refused_with_the_line() {
     write_door(&project, &format!("\n{OPEN}"), "{}");
     let error = mine(&JUDGE, &project, &|_| {}).unwrap_err().to_string();
     assert!(error.contains(&format!("\n{DOOR}:2: cannot find symbol")), "{error}");
+}
+
+#[test]
+#[ignore = "needs Gradle"]
+fn gradle_builds_that_start_together_share_no_daemon_registry() {
+    let dependencies = folder("new gradle home");
+    let mut options = options();
+    (options.cache, options.dependencies) = (Some(folder("new gradle cache")), Some(dependencies.clone()));
+    let judge = &Judge::new(&options).unwrap();
+    std::thread::scope(|scope| {
+        for name in ["left", "right"] {
+            scope.spawn(move || {
+                let project = folder(&format!("{name} gradle house"));
+                write(&project.join("build.gradle"), format!("plugins {{ id 'java' }}\ngroup = '{name}'"));
+                write_hinge(&project);
+                assert_eq!(judge.open(&project).unwrap().main_sources().len(), 1);
+            });
+        }
+    });
+    // The race is rare, so its cause is looked for too: a registry is kept in a folder named by Gradle's version.
+    assert!(dependencies.join("gradle/caches").is_dir());
+    let shared = dependencies.join("gradle/daemon").read_dir().into_iter().flatten().flatten();
+    assert_eq!(shared.filter(|it| it.path().join("registry.bin").exists()).count(), 0);
 }
 
 #[test]

@@ -53,6 +53,8 @@ impl Builder {
         .args([
             format!("-Dthrowback.tree={}", tree.display()),
             format!("-Dthrowback.models={}", models.display()),
+            // Even `--no-daemon` forks one. Two that start together in a new registry can erase each other's entry.
+            format!("-Dorg.gradle.daemon.registry.base={}", tree.with_file_name("daemon").display()),
         ])
         .args(self.offline.then_some("--offline"))
         .args(["throwbackModel", "throwbackBuild"])
